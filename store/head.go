@@ -1,0 +1,154 @@
+package store
+
+import (
+	"time"
+
+	"github.com/fsmount/fsmount/quota"
+)
+
+// ID identifies a namespace for good: a name that is dropped and made again
+// gets another. Family is the Namespace of the first in its line of forks.
+type ID struct{ Family, Namespace int64 }
+
+// Moment identifies a commit. Its token tells it from another commit that was
+// given the same number after the database went back in time.
+type Moment struct {
+	Seq    int64
+	Commit Token
+}
+
+// Ledger is the state of a namespace that each commit replaces whole.
+type Ledger struct {
+	Usage       quota.Usage
+	Limits      quota.Limits
+	History     time.Duration // how long past moments are kept; whole milliseconds
+	NextIno     Ino
+	NextVersion int64
+}
+
+// Head is a namespace's newest commit and its lease.
+type Head struct {
+	Name string
+	ID   ID
+	Moment
+	Ledger
+	Changed time.Time // when the newest commit was made
+	Now     time.Time // the database's clock
+	Lease   Lease
+}
+
+// Author says who made a commit.
+type Author struct{ Writer, Label string }
+
+// Seed describes a new namespace.
+type Seed struct {
+	Name      string
+	Namespace int64 // random and positive
+	Commit    Token
+	Author    Author
+	Ledger    Ledger
+	Root      Inode
+}
+
+// Commit is a retained moment.
+type Commit struct {
+	Moment
+	Author
+	At    time.Time // by the database's clock; never before an earlier commit's
+	Usage quota.Usage
+}
+
+// Pin keeps one commit from being collected.
+type Pin struct {
+	Name    string
+	Seq     int64
+	Made    time.Time
+	Expires time.Time // zero for never
+}
+
+// RecoveryPin names the pin that keeps the base of a displaced holder's journal.
+func RecoveryPin(holder Token) string { return "/recover/" + holder.String() }
+
+// How long things last that nobody ends.
+const (
+	RecoveryLife = 30 * 24 * time.Hour
+	StageLife    = 24 * time.Hour
+	RequestLife  = time.Minute
+)
+
+// Footprint is what a namespace stores.
+type Footprint struct {
+	Commits  int64
+	DeadRows int64 // inodes, entries and extents that no longer hold
+	// HistoryBytes is the length of the blocks that this namespace's dead
+	// extents cover and its live ones do not.
+	HistoryBytes int64
+	// FamilyBytes is the length of all the family's blocks.
+	FamilyBytes int64
+	// LeakedBlocks counts the family's blocks that no extent covers and no stage holds.
+	LeakedBlocks int64
+}
+
+// LeaseKind says what sort of writer holds a lease.
+type LeaseKind int
+
+// The kinds of lease.
+const (
+	// Exclusive is a mount, which keeps the lease until it ends.
+	Exclusive LeaseKind = iota
+	// Brief is one call, which is about to release it.
+	Brief
+)
+
+// Lease is the right to commit.
+type Lease struct {
+	Holder Token // zero when the lease is free
+	Kind   LeaseKind
+	Owner  string // describes the holder to people
+	// Beat rises whenever the lease is acquired, renewed or released.
+	Beat    int64
+	Renewed time.Time // by the database's clock
+	// Turn is the request whose guest may commit now, if any.
+	Turn Token
+	// Unclean says that the last holder did not release the lease itself.
+	Unclean bool
+}
+
+// Claim asks for a lease.
+type Claim struct {
+	Holder Token
+	Kind   LeaseKind
+	Owner  string
+	Beat   int64 // as the claimant last saw it
+}
+
+// RequestKind is what a guest wants of the holder.
+type RequestKind int
+
+// The kinds of request.
+const (
+	// Save asks the holder to commit what it has acknowledged.
+	Save RequestKind = iota
+	// Yield asks it to save and grant a turn.
+	Yield
+	// Leave asks it to save and release the lease.
+	Leave
+)
+
+// Request is a guest's message to the holder, who deletes it when it is met.
+type Request struct {
+	ID   Token
+	Kind RequestKind
+	Need time.Duration // how long a turn the guest wants; whole milliseconds
+}
+
+// Tending is what a holder does to its lease besides renewing it, in this order.
+type Tending struct {
+	Holder Token
+	// Reclaim ends any turn.
+	Reclaim bool
+	// Met lists requests to delete.
+	Met []Token
+	// Grant opens a turn for that request, if it is still filed.
+	Grant Token
+}
