@@ -1,0 +1,85 @@
+package mountpoint
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func needDevice(t *testing.T) {
+	t.Helper()
+	fd, err := openDevice()
+	if err != nil && os.Getenv("CI") != "true" {
+		t.Skip(err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = unix.Close(fd)
+}
+
+func TestCheckRefuses(t *testing.T) {
+	dir := t.TempDir()
+	file := filepath.Join(dir, "file")
+	if err := os.WriteFile(file, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for path, want := range map[string]string{dir: "not empty", file: "not a directory", dir + "/none": "does not exist"} {
+		if err := Check(path); !errors.Is(err, ErrUnusable) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", path, err, want)
+		}
+	}
+}
+
+func TestLifeOfAMount(t *testing.T) {
+	needDevice(t)
+	for name, way := range map[string]struct {
+		attach func(string, Options) (int, error)
+		detach func(string, bool) error
+	}{"usual": {Attach, Detach}, "helper": {attachByHelper, detachByHelper}} {
+		t.Run(name, func(t *testing.T) {
+			dir := filepath.Join(t.TempDir(), "a b,c")
+			if err := os.Mkdir(dir, 0o700); err != nil {
+				t.Fatal(err)
+			}
+			fd, err := way.attach(dir, Options{Source: "x,suid y", ReadOnly: true, MaxRead: 1 << 20})
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() { _ = Detach(dir, true) })
+			if flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); flags&unix.FD_CLOEXEC == 0 {
+				t.Error("children would inherit the device")
+			}
+			m, err := At(dir)
+			if err != nil || m.Source != "x%2csuid y" {
+				t.Errorf("found %+v, %v", m, err)
+			}
+			entry, _ := entryOf(m.Dir)
+			if !strings.HasPrefix(entry.Options, "ro,nosuid,nodev") || !strings.Contains(entry.VFSOptions, "default_permissions") {
+				t.Errorf("mounted as %+v", entry)
+			}
+			// Nobody serves the device, so the probe stays inside the mount and keeps it busy.
+			if err := m.Probe(100 * time.Millisecond); !errors.Is(err, ErrSilent) {
+				t.Errorf("probe: %v", err)
+			}
+			if err := way.detach(dir, false); !errors.Is(err, unix.EBUSY) {
+				t.Errorf("detach while busy: %v", err)
+			}
+			_ = unix.Close(fd)
+			if err := Flush(dir); !errors.Is(err, ErrDead) {
+				t.Errorf("flush of a dead mount: %v", err)
+			}
+			if err := Check(dir); err != nil || m.Attached() {
+				t.Errorf("the dead mount was not cleared: %v", err)
+			}
+			if err := Flush(dir); !errors.Is(err, ErrNotMounted) {
+				t.Errorf("flush of the bare directory: %v", err)
+			}
+		})
+	}
+}
