@@ -45,6 +45,8 @@ postgres_bin() {
 
 need_postgres() { postgres_bin >/dev/null || install_packages postgresql; }
 
+need_c_headers() { [[ -e /usr/include/stdio.h ]] || install_packages libc6-dev; }
+
 # with_postgres [-db] COMMAND... runs a command beside a server: see withpg.
 with_postgres() {
 	go build -o "$scratch/withpg" ./internal/pgtest/withpg

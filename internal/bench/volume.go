@@ -1,0 +1,196 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fsmount/fsmount/internal/bench/relay"
+	"github.com/fsmount/fsmount/internal/pgtest"
+)
+
+// patience bounds a mount, an unmount and an upload.
+const patience = 5 * time.Minute
+
+// conditions are the hardships that a volume runs under.
+type conditions struct {
+	oneCore    bool // the daemon is pinned to one core
+	uploadRate int  // bytes a second that Postgres takes; 0 for no limit
+}
+
+// A volume is one file system of a target, from empty to deleted.
+type volume struct {
+	bench  *bench
+	target target
+	conditions
+
+	database *pgtest.Database
+	relay    *relay.Relay
+	url      string // how the daemon reaches the database
+
+	daemon *exec.Cmd // nil while not mounted
+	exited chan struct{}
+
+	done      map[string]bool // the workloads that have run here
+	unchecked []workload      // those whose contents are still to be checked
+}
+
+func (v *volume) backing() string { return v.bench.path("volume", "backing") }
+func (v *volume) state() string   { return v.bench.path("volume", "state") }
+func (v *volume) log() string     { return v.bench.path("volume", "log") }
+
+// root is where the workloads run.
+func (v *volume) root() string {
+	if v.target.daemon == nil {
+		return v.backing()
+	}
+	return v.bench.path("volume", "mnt")
+}
+
+// create makes the volume and mounts it. Call destroy even after an error.
+func (v *volume) create(ctx context.Context) error {
+	v.done = map[string]bool{}
+	for _, dir := range []string{v.backing(), v.root(), v.bench.path("local")} {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+	}
+	if v.target.usesPostgres {
+		if err := v.createDatabase(ctx); err != nil {
+			return err
+		}
+	}
+	if v.target.format != nil {
+		if err := v.target.format(ctx, v); err != nil {
+			return err
+		}
+	}
+	return v.mount(ctx)
+}
+
+func (v *volume) createDatabase(ctx context.Context) (err error) {
+	server := v.bench.server
+	if v.database, err = pgtest.NewDatabase(server.url); err != nil {
+		return err
+	}
+	v.url = v.database.URL
+	if v.bench.count || v.bench.rtt > 0 || v.uploadRate > 0 {
+		if v.relay, err = relay.Start(v.url); err != nil {
+			return err
+		}
+		v.relay.SetDelay(server.delay)
+		v.relay.SetRate(v.uploadRate)
+		v.url = v.relay.URL
+	}
+	// No target inherits a checkpoint that another has made due.
+	_, err = server.conn.Exec(ctx, "CHECKPOINT")
+	return err
+}
+
+func (v *volume) destroy() error {
+	err := v.unmount()
+	if v.relay != nil {
+		err = errors.Join(err, v.relay.Close())
+	}
+	if v.database != nil {
+		err = errors.Join(err, v.database.Drop())
+	}
+	return errors.Join(err, os.RemoveAll(v.bench.path("volume")), os.RemoveAll(v.bench.path("local")))
+}
+
+// mount starts the daemon and returns once statfs answers from it.
+func (v *volume) mount(ctx context.Context) error {
+	if v.target.daemon == nil {
+		return nil
+	}
+	argv := v.target.daemon(v)
+	if v.oneCore {
+		argv = append([]string{"taskset", "--cpu-list", strconv.Itoa(firstCore())}, argv...)
+	}
+	log, err := os.Create(v.log())
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	// Not bound to ctx: unmount ends it in good order.
+	daemon, exited := command(context.Background(), argv[0], argv[1:]...), make(chan struct{})
+	daemon.Stdout, daemon.Stderr = log, log
+	if err := daemon.Start(); err != nil {
+		return err
+	}
+	v.daemon, v.exited = daemon, exited
+	go func() {
+		_ = daemon.Wait() // unmount reads the status
+		close(exited)
+	}()
+	return v.await(ctx, 200*time.Microsecond, func() bool {
+		var stat unix.Statfs_t
+		return unix.Statfs(v.root(), &stat) == nil && stat.Type == unix.FUSE_SUPER_MAGIC
+	})
+}
+
+// unmount stops the daemon and deletes its local state.
+func (v *volume) unmount() error {
+	if v.daemon == nil {
+		return nil
+	}
+	daemon := v.daemon
+	v.daemon = nil
+	ctx := context.Background()
+	_, err := output(ctx, "fusermount3", "-u", v.root())
+	if err != nil {
+		_, _ = output(ctx, "fusermount3", "-uz", v.root()) // fails if it never was mounted
+		_ = daemon.Process.Signal(syscall.SIGTERM)         // fails if it has exited
+	}
+	select {
+	case <-v.exited:
+	case <-time.After(patience):
+		err = errors.Join(err, daemon.Cancel())
+		<-v.exited
+	}
+	// Only fsmount's status counts: bindfs fails if a close races the unmount.
+	if v.target.ours && !daemon.ProcessState.Success() {
+		err = errors.Join(err, fmt.Errorf("fsmount: %v", daemon.ProcessState))
+	}
+	if err != nil {
+		log, _ := os.ReadFile(v.log())
+		return fmt.Errorf("%w\n%s", err, tail(log))
+	}
+	return os.RemoveAll(v.state())
+}
+
+// await polls a condition for as long as the daemon runs.
+func (v *volume) await(ctx context.Context, interval time.Duration, ready func() bool) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	pause := unix.NsecToTimespec(int64(interval))
+	for !ready() {
+		select {
+		case <-v.exited:
+			return errors.New("the daemon exited")
+		case <-ctx.Done():
+			return ctx.Err()
+		default:
+			_ = unix.Nanosleep(&pause, nil) // finer than Go's timers; waking early is harmless
+		}
+	}
+	return nil
+}
+
+// firstCore is the lowest core that this process may run on.
+func firstCore() (core int) {
+	var allowed unix.CPUSet
+	if unix.SchedGetaffinity(0, &allowed) == nil {
+		for !allowed.IsSet(core) {
+			core++
+		}
+	}
+	return core
+}
