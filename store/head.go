@@ -66,8 +66,11 @@ type Pin struct {
 	Expires time.Time // zero for never
 }
 
+// RecoveryPrefix starts the name of every RecoveryPin.
+const RecoveryPrefix = "/recover/"
+
 // RecoveryPin names the pin that keeps the base of a displaced holder's journal.
-func RecoveryPin(holder Token) string { return "/recover/" + holder.String() }
+func RecoveryPin(holder Token) string { return RecoveryPrefix + holder.String() }
 
 // How long things last that nobody ends.
 const (

@@ -1,0 +1,139 @@
+package postgres
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/fsmount/fsmount/store"
+)
+
+// Load implements store.Data.
+func (s *Store) Load(ctx context.Context, q store.Query) (*store.Rows, error) {
+	r, err := s.call(ctx, "load", q.Name, q.ID.Family, q.ID.Namespace, q.AsOf, int64(q.From), q.Path, q.Content,
+		q.Dirs, q.Inodes, q.Orphans, q.Ancestry, q.Since, q.All)
+	if err != nil {
+		return nil, err
+	}
+	return &r.Rows, nil
+}
+
+// Blocks implements store.Data. It is no function call, since that would copy
+// all the content into a temporary store before sending any.
+func (s *Store) Blocks(ctx context.Context, family int64, ranges []store.BlockRange) ([]store.Block, error) {
+	blobs, firsts, lasts := make([]store.Token, len(ranges)), make([]int64, len(ranges)), make([]int64, len(ranges))
+	for i, r := range ranges {
+		blobs[i], firsts[i], lasts[i] = r.Blob, int64(r.First), int64(r.Last)
+	}
+	r, err := s.query(ctx, `SELECT k.* FROM unnest($2, $3, $4) r(blob, first, last),
+		fsmount.blocks_between($1, r.blob, r.first::int, r.last::int) k`, family, blobs, firsts, lasts)
+	return r.Blocks, err
+}
+
+// Stage implements store.Data. The stage's row and the COPY travel in one
+// message, which makes them one transaction.
+func (s *Store) Stage(ctx context.Context, id store.ID, stage store.Token, blocks []store.Block) error {
+	var blobs []string
+	for _, b := range blocks {
+		if b.Index == 0 {
+			blobs = append(blobs, b.Blob.String())
+		}
+	}
+	sql := fmt.Sprintf("SELECT fsmount.stage(%d, %d, '%s', %d, '{%s}'); COPY fsmount.blocks FROM STDIN BINARY",
+		id.Family, id.Namespace, stage, store.StageLife.Milliseconds(), strings.Join(blobs, ","))
+	err := s.with(ctx, func(conn *pgconn.PgConn) error {
+		_, err := conn.CopyFrom(ctx, &copyStream{family: id.Family, blocks: blocks, ready: []byte(copyHeader)}, sql)
+		return err
+	})
+	if hasCode(err, pgerrcode.UniqueViolation) {
+		return nil // an earlier attempt got through
+	}
+	return s.unblock(ctx, err, id, stage.String())
+}
+
+const copyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+
+// copyStream reads as the rows of a binary COPY.
+type copyStream struct {
+	family int64
+	blocks []store.Block
+	// ready and then data are what is left of the row being read.
+	ready, data []byte
+	row         [64]byte
+}
+
+func (c *copyStream) Read(p []byte) (n int, err error) {
+	for n < len(p) {
+		part := &c.ready
+		if len(c.ready) == 0 {
+			part = &c.data
+		}
+		if len(*part) == 0 {
+			if len(c.blocks) == 0 {
+				return n, io.EOF
+			}
+			c.nextRow()
+			continue
+		}
+		copied := copy(p[n:], *part)
+		*part, n = (*part)[copied:], n+copied
+	}
+	return n, nil
+}
+
+func (c *copyStream) nextRow() {
+	be, b := binary.BigEndian, &c.blocks[0]
+	row := be.AppendUint16(c.row[:0], 5)
+	row = appendInt(be.AppendUint32(row, 8), c.family)
+	row = append(be.AppendUint32(row, 16), b.Blob[:]...)
+	row = be.AppendUint32(be.AppendUint32(row, 4), uint32(b.Index))
+	row = be.AppendUint32(be.AppendUint32(row, 4), b.Sum)
+	c.ready, c.data, c.blocks = be.AppendUint32(row, uint32(len(b.Data))), b.Data, c.blocks[1:]
+}
+
+// Commit implements store.Data.
+func (s *Store) Commit(ctx context.Context, b *store.Batch) error {
+	inodes, targets, xattrs := inodeColumns(b.Inodes)
+	entries, names := make([]int64, 0, 2*len(b.Entries)), make([]string, len(b.Entries))
+	for i, e := range b.Entries {
+		entries, names[i] = append(entries, int64(e.Parent), int64(e.Ino)), e.Name
+	}
+	cut := make([]int64, 0, 2*len(b.DropExtents))
+	for _, x := range b.DropExtents {
+		cut = append(cut, int64(x.Ino), x.Off)
+	}
+	extents, extentBlobs := make([]int64, 0, 4*len(b.Extents)), make([]store.Token, len(b.Extents))
+	for i, x := range b.Extents {
+		extents, extentBlobs[i] = append(extents, int64(x.Ino), x.Off, int64(x.Len), int64(x.Skip)), x.Blob
+	}
+	blocks, blockBlobs, data := make([]int64, 0, 2*len(b.Blocks)), make([]store.Token, len(b.Blocks)), make([][]byte, len(b.Blocks))
+	for i, k := range b.Blocks {
+		blocks, blockBlobs[i], data[i] = append(blocks, int64(k.Index), int64(int32(k.Sum))), k.Blob, k.Data
+	}
+	_, err := s.callLocking(ctx, "commit", b.Namespace, b.Base.Seq, b.Base.Commit, b.ID, b.Holder, b.Turn,
+		[]byte(b.Author.Writer), []byte(b.Author.Label), ledgerColumns(b.Ledger), inodes, targets, xattrs, b.DropInodes,
+		entries, names, cut, extents, extentBlobs, blocks, blockBlobs, data, b.Stages)
+	return err
+}
+
+func inodeColumns(inodes []store.Inode) (numbers []int64, targets, xattrs []string) {
+	numbers, targets, xattrs = make([]int64, 0, 15*len(inodes)), make([]string, len(inodes)), make([]string, len(inodes))
+	for k := range inodes {
+		i := &inodes[k]
+		numbers = append(numbers, int64(i.Ino), int64(i.Mode), int64(i.UID), int64(i.GID), int64(i.Nlink), int64(i.Rdev),
+			i.Size, i.Allocated, i.Version,
+			i.Atime.Sec, int64(i.Atime.Nsec), i.Mtime.Sec, int64(i.Mtime.Nsec), i.Ctime.Sec, int64(i.Ctime.Nsec))
+		targets[k], xattrs[k] = i.Target, string(i.Xattrs)
+	}
+	return numbers, targets, xattrs
+}
+
+func ledgerColumns(l store.Ledger) []int64 {
+	return []int64{l.Usage.Bytes, l.Usage.Files, l.Usage.Dirs, l.Limits.MaxBytes, l.Limits.MaxFileBytes, l.Limits.MaxFiles,
+		l.History.Milliseconds(), int64(l.NextIno), l.NextVersion}
+}

@@ -1,0 +1,114 @@
+CREATE FUNCTION fsmount.acquire(
+    f bigint, s bigint, claimant uuid, new_kind bigint, new_owner bytea, seen bigint, pin_prefix bytea, pin_ms bigint)
+RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
+DECLARE
+    h fsmount.namespaces;
+    ignored text := fsmount.durably();
+BEGIN
+    SELECT * INTO h FROM fsmount.namespaces WHERE family = f AND ns = s FOR NO KEY UPDATE;
+    IF NOT FOUND OR h.holder <> claimant AND h.beat <> seen THEN
+        RETURN NEXT fsmount.fenced(f, s);
+        RETURN;
+    END IF;
+    IF h.holder <> claimant THEN
+        IF h.holder <> fsmount.none() THEN
+            INSERT INTO fsmount.pins VALUES (f, s, h.seq, clock_timestamp(), clock_timestamp() + pin_ms * interval '1 ms',
+                                             pin_prefix || encode(uuid_send(h.holder), 'hex')::bytea)
+            ON CONFLICT DO NOTHING;
+        END IF;
+        UPDATE fsmount.namespaces SET holder = claimant, kind = new_kind, owner = new_owner, beat = beat + 1,
+            renewed = clock_timestamp(), turn = fsmount.none(), unclean = unclean OR holder <> fsmount.none()
+        WHERE family = f AND ns = s RETURNING * INTO h;
+    END IF;
+    RETURN NEXT fsmount.head(h, fsmount.name_of(s));
+END $$;
+
+CREATE FUNCTION fsmount.tend(f bigint, s bigint, as_holder uuid, reclaim boolean, met uuid[], granted uuid)
+RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
+DECLARE
+    h fsmount.namespaces;
+    ignored text;
+BEGIN
+    SELECT * INTO h FROM fsmount.namespaces WHERE family = f AND ns = s AND holder = as_holder FOR NO KEY UPDATE;
+    IF NOT FOUND OR as_holder = fsmount.none() THEN
+        RETURN NEXT fsmount.fenced(f, s);
+        RETURN;
+    END IF;
+    IF reclaim AND h.turn <> fsmount.none() THEN
+        -- Were this lost in a crash, the guest could commit under the holder's new changes.
+        ignored := fsmount.durably();
+        h.turn := fsmount.none();
+    ELSE
+        ignored := fsmount.hastily();
+    END IF;
+    IF met <> '{}' THEN
+        DELETE FROM fsmount.requests WHERE family = f AND ns = s AND id = ANY (met);
+    END IF;
+    IF granted <> fsmount.none() THEN
+        IF EXISTS (SELECT FROM fsmount.requests WHERE family = f AND ns = s AND id = granted AND expires > clock_timestamp()) THEN
+            h.turn := granted;
+        END IF;
+    END IF;
+    UPDATE fsmount.namespaces SET turn = h.turn, beat = beat + 1, renewed = clock_timestamp()
+    WHERE family = f AND ns = s RETURNING * INTO h;
+    RETURN NEXT fsmount.head(h, fsmount.name_of(s));
+    RETURN QUERY SELECT 'R'::"char", ARRAY[r.kind, r.need_ms], uuid_send(r.id), NULL::bytea, NULL::bytea, NULL::bigint, NULL::bytea
+    FROM fsmount.requests r WHERE r.family = f AND r.ns = s AND r.expires > clock_timestamp() ORDER BY r.expires;
+END $$;
+
+CREATE FUNCTION fsmount.release(f bigint, s bigint, as_holder uuid, is_unclean boolean)
+RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
+DECLARE
+    ignored text := fsmount.durably();
+BEGIN
+    UPDATE fsmount.namespaces SET holder = fsmount.none(), turn = fsmount.none(), kind = 0, owner = '',
+        beat = beat + 1, unclean = is_unclean
+    WHERE family = f AND ns = s AND holder = as_holder AND holder <> fsmount.none();
+    IF FOUND THEN
+        DELETE FROM fsmount.requests WHERE family = f AND ns = s;
+    ELSIF NOT EXISTS (SELECT FROM fsmount.namespaces WHERE family = f AND ns = s) THEN
+        RETURN NEXT fsmount.refusal('missing');
+    END IF;
+END $$;
+
+-- Only this sends a notification: Postgres commits notifying transactions one at a time.
+CREATE FUNCTION fsmount.ask(f bigint, s bigint, request uuid, wish bigint, need bigint, life_ms bigint)
+RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
+DECLARE
+    ignored text := fsmount.hastily();
+BEGIN
+    IF NOT EXISTS (SELECT FROM fsmount.namespaces WHERE family = f AND ns = s) THEN
+        RETURN NEXT fsmount.refusal('missing');
+        RETURN;
+    END IF;
+    INSERT INTO fsmount.requests VALUES (f, s, request, clock_timestamp() + life_ms * interval '1 ms', need, wish)
+    ON CONFLICT DO NOTHING;
+    PERFORM pg_notify('fsmount', s::text);
+END $$;
+
+CREATE FUNCTION fsmount.pending(f bigint, s bigint, request uuid) RETURNS SETOF fsmount.reply LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    h fsmount.namespaces;
+BEGIN
+    SELECT * INTO h FROM fsmount.namespaces WHERE family = f AND ns = s;
+    IF NOT FOUND THEN
+        RETURN NEXT fsmount.refusal('missing');
+        RETURN;
+    END IF;
+    RETURN NEXT fsmount.head(h, fsmount.name_of(s));
+    RETURN QUERY SELECT 'R'::"char", ARRAY[r.kind, r.need_ms], uuid_send(r.id), NULL::bytea, NULL::bytea, NULL::bigint, NULL::bytea
+    FROM fsmount.requests r WHERE r.family = f AND r.ns = s AND r.id = request AND r.expires > clock_timestamp();
+END $$;
+
+CREATE FUNCTION fsmount.withdraw(f bigint, s bigint, request uuid) RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
+DECLARE
+    ignored text := fsmount.hastily();
+BEGIN
+    PERFORM FROM fsmount.namespaces WHERE family = f AND ns = s FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        RETURN NEXT fsmount.refusal('missing');
+        RETURN;
+    END IF;
+    UPDATE fsmount.namespaces SET turn = fsmount.none() WHERE family = f AND ns = s AND turn = request;
+    DELETE FROM fsmount.requests WHERE family = f AND ns = s AND id = request;
+END $$;

@@ -1,0 +1,131 @@
+// Package postgres keeps namespaces in Postgres 14 or later.
+//
+// Every method is one statement, mostly a call of a function in migrations/. It
+// uses no session state and no named prepared statement, so a transaction pooler
+// may stand in between.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/fsmount/fsmount/store"
+)
+
+const (
+	// poolSize and the listener make four connections.
+	poolSize       = 3
+	connectTimeout = 5 * time.Second
+)
+
+// ErrBadURL means that the connection string cannot be parsed.
+var ErrBadURL = errors.New("not a valid Postgres URL; the form is postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters percent-encoded")
+
+// Store is a store.Store on Postgres.
+type Store struct {
+	pool     *pgxpool.Pool
+	address  string
+	listener listener
+}
+
+var _ store.Store = (*Store)(nil)
+
+// Open connects to the database at url and makes the tables if they are missing.
+func Open(ctx context.Context, url string) (*Store, error) {
+	config, err := configure(url)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return nil, err
+	}
+	conn := config.ConnConfig
+	s := &Store{
+		pool:     pool,
+		address:  fmt.Sprintf("postgres://%s/%s", net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))), conn.Database),
+		listener: listener{config: &conn.Config},
+	}
+	if err := s.migrate(ctx); err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("opening %s: %w", s, err)
+	}
+	return s, nil
+}
+
+func configure(url string) (*pgxpool.Config, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// pgx quotes the string, and cannot always find the password in a malformed one.
+		var file *fs.PathError
+		if errors.As(err, &file) {
+			return nil, fmt.Errorf("%w: %w", ErrBadURL, file)
+		}
+		return nil, ErrBadURL
+	}
+	if !strings.Contains(url, "pool_max_conns=") {
+		config.MaxConns = poolSize
+	}
+	// A ping would add a round trip; a call that meets a dead connection is retried instead.
+	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
+	config.MaxConnIdleTime = time.Minute
+
+	conn := config.ConnConfig
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = connectTimeout
+	}
+	if conn.RuntimeParams["application_name"] == "" {
+		conn.RuntimeParams["application_name"] = "fsmount"
+	}
+	// Without a handler pgx would queue, for ever, those that a pooler sends astray.
+	conn.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
+	severalHosts := slices.ContainsFunc(conn.Fallbacks, func(f *pgconn.FallbackConfig) bool {
+		return f.Host != conn.Host || f.Port != conn.Port
+	})
+	if severalHosts && conn.ValidateConnect == nil {
+		conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	return config, nil
+}
+
+func (s *Store) String() string { return s.address }
+
+// Close ends all connections.
+func (s *Store) Close() error {
+	s.listener.close()
+	s.pool.Close()
+	return nil
+}
+
+// with runs use on a pooled connection and classifies its error.
+func (s *Store) with(ctx context.Context, use func(*pgconn.PgConn) error) error {
+	pooled, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return classify(err)
+	}
+	conn := pooled.Conn().PgConn()
+	err = use(conn)
+	if err == nil || !conn.IsClosed() && !hasCode(err, pgerrcode.ReadOnlySQLTransaction) {
+		pooled.Release()
+		return classify(err)
+	}
+	// The pool would keep this place while pgx bids a silent server farewell.
+	pooled.Hijack()
+	_ = conn.Conn().Close()
+	if !errors.Is(err, context.Canceled) {
+		// The idle connections most likely lead to the same dead or demoted server.
+		s.pool.Reset()
+	}
+	return classify(err)
+}
