@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // runAll runs the workloads once on a target. Those of one set share a volume,
@@ -55,7 +53,7 @@ func (v *volume) measure(ctx context.Context, w workload) (sample, error) {
 		}
 	}
 	// Earlier work must not be left for this one's barrier to write out.
-	if err := withFolder(v.backing(), unix.Syncfs); err != nil {
+	if err := syncBacking(v); err != nil {
 		return nil, err
 	}
 	// A cold workload's counts include the mount, which may already read ahead.

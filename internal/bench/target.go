@@ -35,7 +35,6 @@ type target struct {
 type daemonStatus struct{ Pid, Requests, Queries, Commits int }
 
 func allTargets() []target {
-	syncBacking := func(v *volume) error { return withFolder(v.backing(), unix.Syncfs) }
 	return []target{
 		{name: "disk", barrier: syncBacking},
 		{name: "bindfs", barrier: syncBacking, daemon: func(v *volume) []string {
@@ -89,7 +88,7 @@ func fsmountTarget(name string, usesPostgres bool) target {
 			err = json.Unmarshal(buf[:n], &status)
 			return status, err
 		},
-		barrier: func(v *volume) error { return withFolder(v.root(), unix.Fsync) },
+		barrier: syncRoot,
 	}
 }
 
@@ -114,7 +113,7 @@ func juicefsTarget(name string, flags ...string) target {
 			}
 			return status, err
 		},
-		barrier: func(v *volume) error { return withFolder(v.root(), unix.Syncfs) },
+		barrier: syncRoot, // JuiceFS has already flushed each file as it was closed
 		uploading: func(v *volume) (found bool) {
 			_ = filepath.WalkDir(v.state(), func(path string, entry fs.DirEntry, err error) error {
 				found = found || err == nil && !entry.IsDir() && strings.Contains(path, "/rawstaging/")
@@ -124,6 +123,9 @@ func juicefsTarget(name string, flags ...string) target {
 		},
 	}
 }
+
+func syncRoot(v *volume) error    { return withFolder(v.root(), unix.Fsync) }
+func syncBacking(v *volume) error { return withFolder(v.backing(), unix.Syncfs) }
 
 func withFolder(path string, call func(fd int) error) error {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)

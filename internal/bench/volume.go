@@ -143,11 +143,17 @@ func (v *volume) unmount() error {
 	}
 	daemon := v.daemon
 	v.daemon = nil
-	ctx := context.Background()
-	_, err := output(ctx, "fusermount3", "-u", v.root())
-	if err != nil {
-		_, _ = output(ctx, "fusermount3", "-uz", v.root()) // fails if it never was mounted
-		_ = daemon.Process.Signal(syscall.SIGTERM)         // fails if it has exited
+	// A mount may be busy for a moment, as when JuiceFS probes its own.
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	var refused error
+	err := v.await(ctx, 50*time.Millisecond, func() bool {
+		_, refused = output(context.Background(), "fusermount3", "-u", v.root())
+		return refused == nil
+	})
+	if err = errors.Join(err, refused); err != nil {
+		_, _ = output(context.Background(), "fusermount3", "-uz", v.root()) // fails if it never was mounted
+		_ = daemon.Process.Signal(syscall.SIGTERM)                          // fails if it has exited
 	}
 	select {
 	case <-v.exited:
