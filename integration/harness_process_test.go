@@ -1,0 +1,135 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// The exit codes of fsmount.
+const (
+	exitFailure  = 1
+	exitUsage    = 2
+	exitQuota    = 3
+	exitExists   = 4
+	exitOwned    = 5
+	exitNotFound = 6
+)
+
+// process is a command that a test started. Its output goes to files, since a
+// pipe would stay open in whatever it leaves in the background.
+type process struct {
+	*call
+	name string
+	pid  int
+	logs string
+	code int // once it has ended; minus the signal's number if one killed it
+}
+
+func (s *sandbox) spawn(cmd *exec.Cmd) *process {
+	s.t.Helper()
+	p := &process{name: fmt.Sprintf("%.200q", cmd.Args), logs: s.folder("process")}
+	stdout, err := os.Create(filepath.Join(p.logs, "stdout"))
+	must(s.t, err)
+	defer stdout.Close()
+	stderr, err := os.Create(filepath.Join(p.logs, "stderr.log"))
+	must(s.t, err)
+	defer stderr.Close()
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	must(s.t, cmd.Start())
+	p.pid = cmd.Process.Pid
+	p.call = begin(s.t, func() error {
+		err := cmd.Wait()
+		p.code = cmd.ProcessState.ExitCode()
+		if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+			p.code = -int(status.Signal())
+		}
+		return err
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.processes = append(s.processes, p)
+	return p
+}
+
+func (p *process) stdout() string { return contentOf(filepath.Join(p.logs, "stdout")) }
+func (p *process) stderr() string { return contentOf(filepath.Join(p.logs, "stderr.log")) }
+
+func (p *process) signal(sig syscall.Signal) {
+	p.t.Helper()
+	if p.endsWithin(0) {
+		p.t.Fatalf("%s has already ended, with %d", p.name, p.code)
+	}
+	must(p.t, syscall.Kill(p.pid, sig))
+}
+
+// wait returns the exit code.
+func (p *process) wait() int {
+	p.t.Helper()
+	if !p.endsWithin(2 * patience) {
+		_ = syscall.Kill(p.pid, syscall.SIGQUIT)
+		p.endsWithin(time.Second)
+		p.t.Fatalf("%s did not end", p.name)
+	}
+	return p.code
+}
+
+// exits requires an exit code, and messages that mention each phrase.
+func (p *process) exits(code int, phrases ...string) *process {
+	p.t.Helper()
+	if got := p.wait(); got != code {
+		p.t.Fatalf("%s exited with %d, want %d\n%.3000s%.3000s", p.name, got, code, p.stdout(), p.stderr())
+	}
+	mentions(p.t, p.stderr(), phrases...)
+	return p
+}
+
+// output requires success and returns what was printed.
+func (p *process) output() string {
+	p.t.Helper()
+	return p.exits(0).stdout()
+}
+
+// prints waits for some text on stdout.
+func (p *process) prints(text string) *process {
+	p.t.Helper()
+	eventually(p.t, p.name+" prints "+text, func() bool {
+		return strings.Contains(p.stdout(), text) || p.endsWithin(0)
+	})
+	if !strings.Contains(p.stdout(), text) {
+		p.t.Fatalf("%s exited with %d before printing %q", p.name, p.code, text)
+	}
+	return p
+}
+
+// kill is kill -9.
+func (p *process) kill() {
+	p.t.Helper()
+	p.signal(syscall.SIGKILL)
+	p.wait()
+}
+
+// freeze returns once every thread has stopped.
+func (p *process) freeze() {
+	p.t.Helper()
+	p.signal(syscall.SIGSTOP)
+	eventually(p.t, "the process is frozen", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.pid))
+		for _, thread := range threads {
+			if !strings.Contains(contentOf(thread), ") T ") {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (p *process) thaw() {
+	p.t.Helper()
+	p.signal(syscall.SIGCONT)
+}
