@@ -187,6 +187,11 @@ func withdrawEndsOwnTurn(s *suite) {
 
 func listenHints(s *suite) {
 	m := s.create()
+	if s.db.Deaf {
+		defer s.store.Listen(m.ID, func() {})()
+		holds(s, s.pending(m, s.ask(m)), "listening in vain leaves the store usable")
+		return
+	}
 	listen := func() (hinted func(), count *atomic.Int64, stop func()) {
 		count = new(atomic.Int64)
 		// A hint may be lost, as while the listener connects, so this asks until one comes.

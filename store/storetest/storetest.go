@@ -22,6 +22,8 @@ type Database struct {
 	Open func(context.Context) (store.Store, error)
 	// Age brings every pin, request and stage closer to its expiry.
 	Age func(time.Duration) error
+	// Deaf says that every hint is lost, as it is behind a pooler.
+	Deaf bool
 }
 
 // suite is what each test is given.
