@@ -123,3 +123,25 @@ func crash(server *pgtest.Server, downtime time.Duration) {
 	time.Sleep(downtime)
 	server.Start()
 }
+
+// sqlite starts SQLite's shell on the database.
+func (db *database) sqlite(statement string) *process {
+	db.t.Helper()
+	return db.host().exec("sqlite3", strings.TrimPrefix(db.url, "sqlite:"), statement)
+}
+
+func (db *database) isSQLite() bool { return strings.HasPrefix(db.url, "sqlite:") }
+
+// freeze stops a mount's daemon, though not while it holds SQLite's write lock:
+// that is a lock of the kernel's, which no other process can break.
+func (db *database) freeze(m *mount) {
+	db.t.Helper()
+	eventually(db.t, "the daemon is frozen outside a transaction", func() bool {
+		m.freeze()
+		locked := db.isSQLite() && db.sqlite("BEGIN IMMEDIATE").wait() != 0
+		if locked {
+			m.thaw()
+		}
+		return !locked
+	})
+}

@@ -116,3 +116,9 @@ func (h *host) limits(ns string) (l limits) {
 	h.json(&l, "usage", ns)
 	return l
 }
+
+// raise makes the file $HOME/name, as a sign to a script.
+func (h *host) raise(name string) {
+	h.t.Helper()
+	must(h.t, os.WriteFile(filepath.Join(h.home, name), nil, 0o600))
+}

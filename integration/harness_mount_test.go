@@ -78,8 +78,8 @@ func (m *mount) remount(flags ...string) *mount {
 
 // status is what a daemon reports of itself.
 type status struct {
-	Requests, Queries, Commits, UnsavedBytes int64
-	Pid                                      int
+	Requests, Queries, Commits, UnsavedBytes, Goroutines int64
+	Pid                                                  int
 }
 
 func readStatus(dir string) (s status, err error) {

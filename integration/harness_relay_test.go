@@ -38,8 +38,8 @@ type trap struct {
 	marker string
 	// release, if not nil, holds the statement back, its client cut off, until it is closed.
 	release <-chan struct{}
-	// answered is set once the server has replied to the statement.
-	answered atomic.Bool
+	// caught is set once the statement is seen, and answered once the server has replied.
+	caught, answered atomic.Bool
 }
 
 func (db *database) relay() *relay {
@@ -159,6 +159,7 @@ func (r *relay) serve(client net.Conn, config *pgconn.Config) {
 		t := r.catch(sent)
 		if t != nil {
 			trapped.Store(true)
+			t.caught.Store(true)
 			t.spring(l, sent, replies)
 		}
 		return t != nil

@@ -99,6 +99,9 @@ func (f file) portable() string {
 		f.Mode, f.Uid, f.Gid, f.Nlink, f.firstName, f.Rdev, size, sha256.Sum256([]byte(f.content)), f.xattrs)
 }
 
+// dated adds the time of modification.
+func (f file) dated() string { return fmt.Sprint(f.portable(), " modified ", f.Mtim) }
+
 // exact describes everything that must survive a remount.
 func (f file) exact() string {
 	return fmt.Sprintf("%s inode %d blocks %d times %v %v %v", f.portable(), f.Ino, f.Blocks, f.Atim, f.Mtim, f.Ctim)

@@ -67,7 +67,7 @@ func (f file) modelled() string {
 	if f.Mtim.Sec >= latestSetTime {
 		return f.portable() + " modified lately"
 	}
-	return fmt.Sprint(f.portable(), " modified ", f.Mtim)
+	return f.dated()
 }
 
 // side is one of the two directories, with the descriptors open in it.

@@ -78,8 +78,8 @@ func TestFrozenOwnerCannotWrite(t *testing.T) {
 		must(t, old.appendSynced("f", "saved"))
 		stuck := old.host.shell(old.dir, `exec 3<> f; echo open; until [ -e "$HOME/go" ]; do sleep 0.02; done
 			echo writing; printf stale >&3; sync /dev/fd/3`).prints("open")
-		old.freeze()
-		must(t, os.WriteFile(old.host.home+"/go", nil, 0o600))
+		db.freeze(old)
+		old.host.raise("go")
 		stuck.prints("writing")
 
 		var heir *mount

@@ -109,8 +109,8 @@ func TestNewerSchemaIsRefused(t *testing.T) {
 	onBoth(t, func(t *testing.T, db *database) {
 		h := db.host()
 		h.ok("limits", "ns", "--preset", "agno")
-		if path, ok := strings.CutPrefix(db.url, "sqlite:"); ok {
-			h.exec("sqlite3", path, "PRAGMA user_version = 1000").exits(0)
+		if db.isSQLite() {
+			db.sqlite("PRAGMA user_version = 1000").exits(0)
 		} else {
 			db.sql("UPDATE fsmount.format SET version = 1000")
 		}

@@ -99,7 +99,7 @@ func TestRunFailsIfItCannotSave(t *testing.T) {
 	p := h.via(network.url).run("ns", `touch f; echo ready; until [ -e "$HOME/go" ]; do sleep 0.02; done; echo kept > f`, "--db-timeout", "2s")
 	p.prints("ready")
 	network.unplug()
-	must(t, os.WriteFile(h.home+"/go", nil, 0o600))
+	h.raise("go")
 	p.exits(exitFailure, "journal")
 	network.heal()
 	equal(t, "the next run reads", h.via(network.url).run("ns", "cat f").output(), "kept\n")
@@ -143,7 +143,7 @@ func TestFirstRunLeavesBeforeTheSecond(t *testing.T) {
 	first := h.run("ns", "echo ready; until [ -e second ]; do sleep 0.02; done").prints("ready")
 	second := h.run("ns", `touch second; until [ -e "$HOME/go" ]; do sleep 0.02; done; echo late > second`)
 	first.exits(0)
-	must(t, os.WriteFile(h.home+"/go", nil, 0o600))
+	h.raise("go")
 	second.exits(0)
 	db.leavesNothing("ns").expect("second", "late\n")
 }

@@ -1,0 +1,156 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// everyKindOfChange runs in a mount that holds the file "base".
+const everyKindOfChange = `
+	mkdir -p d/e gone; seq 200000 > d/big; echo more >> base; ln base d/twin; ln -s ../base d/link; mkfifo pipe
+	printf patch | dd of=d/big bs=1 seek=70000 conv=notrunc status=none; fallocate -p -o 8192 -l 8192 d/big
+	truncate -s 1000000 d/big; chmod 600 base; chown 7:8 pipe; touch -d @5 d/e; setfattr -n user.k -v v d
+	echo temporary > gone/t; mv gone/t d/e/moved; rmdir gone; echo doomed > x; rm x`
+
+// unplugged returns a mount that has saved the file "base" and can save nothing more.
+func (db *database) unplugged(h *host, flags ...string) (*mount, *relay) {
+	db.t.Helper()
+	network := db.relay()
+	m := h.via(network.url).mount("ns", flags...)
+	must(db.t, m.appendSynced("base", "saved\n"))
+	m.tree() // loads everything, so that reading needs no database
+	network.unplug()
+	return m, network
+}
+
+// journalHolding returns the journal file that holds some text, and where the text starts.
+func (h *host) journalHolding(text string) (path string, offset int) {
+	h.t.Helper()
+	must(h.t, filepath.WalkDir(filepath.Join(h.state, "journals"), func(candidate string, _ fs.DirEntry, err error) error {
+		if at := strings.Index(contentOf(candidate), text); at >= 0 {
+			path, offset = candidate, at
+		}
+		return err
+	}))
+	if path == "" {
+		h.t.Fatalf("no journal holds %q", text)
+	}
+	return path, offset
+}
+
+func TestRestartReplaysTheJournal(t *testing.T) {
+	t.Parallel()
+	db := newPostgres(t)
+	m, network := db.unplugged(db.host())
+	m.sh(everyKindOfChange)
+	before := m.tree()
+	m.kill()
+	network.heal()
+	atOnce(t, "the restart", func() { m = m.restart() })
+	sameTree(t, m.tree(), before, file.exact)
+	equal(t, "mounts on the folder", len(mountsUnder(m.dir)), 1)
+	m.stop()
+	sameTree(t, db.host().mount("ns").tree(), before, file.exact)
+	equal(t, "journals left", len(m.host.journals()), 0)
+}
+
+func TestRepeatedKillsApplyNothingTwice(t *testing.T) {
+	t.Parallel()
+	onBoth(t, func(t *testing.T, db *database) {
+		m := db.host().mount("ns")
+		for round := range 6 {
+			m.sh(fmt.Sprintf("printf %d >> log; if ((%[1]d %% 3 == 0)); then sync log; fi", round))
+			m.kill()
+			atOnce(t, "the restart", func() { m = m.restart() })
+		}
+		m.remountUnchanged().expect("log", "012345")
+	})
+}
+
+func TestTornJournalTail(t *testing.T) {
+	t.Parallel()
+	overwrite := func(path string, offset int64) error {
+		f, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		_, err = f.WriteAt([]byte{0}, offset)
+		return errors.Join(err, f.Close())
+	}
+	for name, tear := range map[string]func(string, int64) error{"cut short": os.Truncate, "garbled": overwrite} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			db := newPostgres(t)
+			m, network := db.unplugged(db.host())
+			m.sh("echo whole >> base; echo this record is torn >> base")
+			m.kill()
+			path, offset := m.host.journalHolding("is torn")
+			must(t, tear(path, int64(offset)))
+			network.heal()
+			m = m.restart()
+			m.expect("base", "saved\nwhole\n")
+
+			m.sh("echo later >> base")
+			m.kill()
+			m.restart().expect("base", "saved\nwhole\nlater\n")
+		})
+	}
+}
+
+// smallDisk mounts a tmpfs.
+func (s *sandbox) smallDisk(size string) string {
+	s.t.Helper()
+	dir := s.folder("disk")
+	must(s.t, unix.Mount("tmpfs", dir, "tmpfs", 0, "size="+size))
+	return dir
+}
+
+// fill takes all the room on a disk, until free is called.
+func fill(t *testing.T, disk string) (free func()) {
+	t.Helper()
+	ballast := filepath.Join(disk, "ballast")
+	refused(t, "filling the disk", os.WriteFile(ballast, make([]byte, 64<<20), 0o600), unix.ENOSPC)
+	return func() { must(t, os.Remove(ballast)) }
+}
+
+func TestFullStateDisk(t *testing.T) {
+	t.Parallel()
+	db := newPostgres(t)
+	disk := db.smallDisk("8m")
+	m, network := db.unplugged(db.host().with("FSMOUNT_STATE_DIR=" + disk + "/state"))
+	free := fill(t, disk)
+
+	f, content := m.create("f"), noise(1, 12<<20)
+	written, err := 0, error(nil)
+	for err == nil && written < len(content) {
+		var n int
+		n, err = f.WriteString(content[written:min(written+50_000, len(content))])
+		written += n
+	}
+	refused(t, "a write that the journal has no room for", err, unix.ENOSPC, unix.EIO)
+	m.expect("f", content[:written])
+	mentions(t, m.stderr(), "no space")
+
+	free()
+	_, err = f.WriteString("room again")
+	must(t, errors.Join(err, f.Close()))
+	m.kill()
+	network.heal()
+	m.restart().expect("f", content[:written]+"room again")
+}
+
+func TestJournalIsTrimmed(t *testing.T) {
+	db := newPostgres(t)
+	m := db.host().with("FSMOUNT_STATE_DIR=" + db.smallDisk("24m") + "/state").mount("ns")
+	for round := range 30 {
+		m.write("f", noise(uint64(round), 2<<20))
+		m.sync()
+	}
+}
