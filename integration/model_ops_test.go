@@ -59,13 +59,25 @@ func (d dice) oldPath() string {
 	return name
 }
 
-// newPath is mostly in a directory that exists.
-func (d dice) newPath() string {
-	parent := d.oldPath()
-	if info, err := os.Stat(filepath.Join(d.root, parent)); (err != nil || !info.IsDir()) && d.IntN(10) > 0 {
-		parent = path.Dir(parent)
+// mostly draws paths until one suits, or it has tried a few.
+func (d dice) mostly(draw func() string, suits func(os.FileInfo, error) bool) (name string) {
+	for range 1 + d.IntN(12) {
+		if name = draw(); suits(os.Stat(filepath.Join(d.root, name))) {
+			break
+		}
 	}
-	return path.Join(parent, d.name())
+	return name
+}
+
+func (d dice) oldFile() string {
+	return d.mostly(d.oldPath, func(info os.FileInfo, err error) bool { return err == nil && info.Mode().IsRegular() })
+}
+
+func (d dice) newPath() string {
+	return d.mostly(func() string {
+		old := d.oldPath()
+		return path.Join(pick(d.Rand, old, path.Dir(old)), d.name())
+	}, func(_ os.FileInfo, err error) bool { return errors.Is(err, unix.ENOENT) })
 }
 
 // size favours the edges of pages, stored blocks and requests.
@@ -92,8 +104,10 @@ func (d dice) onNames() operation {
 	case 2:
 		return action(func(s *side) error { return unix.Rmdir(s.path(old)) }, "rmdir", old)
 	case 3, 4, 5:
+		old = pick(d.Rand, old, d.oldFile())
 		return action(func(s *side) error { return unix.Unlink(s.path(old)) }, "unlink", old)
 	case 6:
+		old = d.oldFile()
 		return action(func(s *side) error { return unix.Link(s.path(old), s.path(fresh)) }, "link", old, fresh)
 	case 7:
 		return action(func(s *side) error { return unix.Symlink(old, s.path(fresh)) }, "symlink", old, fresh)
@@ -144,7 +158,7 @@ func (d dice) onAttributes() operation {
 		return query(func(s *side) (string, error) {
 			buf := make([]byte, room)
 			n, err := unix.Lgetxattr(s.path(name), xattr, buf)
-			return fmt.Sprint(n, buf), err
+			return fmt.Sprintf("%d %x", n, buf), err
 		}, "getxattr", name, xattr, room)
 	}
 	return query(func(s *side) (string, error) {
@@ -157,7 +171,7 @@ func (d dice) onContent() operation {
 	slot, offset, length := d.IntN(len(side{}.fds)), d.size(), d.size()+1
 	switch d.IntN(16) {
 	case 0, 1, 2, 3:
-		name := pick(d.Rand, d.oldPath(), d.newPath())
+		name := pick(d.Rand, d.oldFile(), d.oldFile(), d.newPath())
 		flags := unix.O_RDWR | pick(d.Rand, 0, unix.O_CREAT, unix.O_CREAT, unix.O_CREAT|unix.O_EXCL) |
 			pick(d.Rand, 0, 0, 0, unix.O_TRUNC, unix.O_APPEND, unix.O_NOFOLLOW)
 		return action(func(s *side) error {
@@ -184,7 +198,7 @@ func (d dice) onContent() operation {
 		return action(func(s *side) error { return unix.Ftruncate(s.fds[slot], offset) }, "ftruncate", slot, offset)
 	case 11:
 		// File systems differ on the time of a file that is truncated to its own size.
-		name := d.oldPath()
+		name := d.oldFile()
 		if info, err := os.Stat(filepath.Join(d.root, name)); err == nil && info.Size() == offset {
 			offset++
 		}

@@ -23,7 +23,7 @@ func runPosixtest(t *testing.T, h *host) {
 		t.Run(name, func(t *testing.T) {
 			t.Cleanup(func() {
 				if t.Skipped() {
-					t.Error("skipped, though ext4 supports this")
+					t.Error("skipped for want of a feature")
 				}
 			})
 			must(t, os.Mkdir(m.path(name), 0o755))

@@ -11,8 +11,8 @@ import (
 var tools = []struct{ name, job, check string }{
 	{"editors", `
 		printf 'one\ntwo\n' > note; chmod 640 note; ln note twin
-		vim -u NONE -i NONE -es -c 'set writebackup backupcopy=yes' -c '%s/one/uno/' -c wq note
-		vim -u NONE -i NONE -es -c 'set writebackup backupcopy=no' -c '%s/two/dos/' -c wq note
+		vim -u NONE -i NONE -es -c 'set writebackup backupskip= backupcopy=yes' -c '%s/one/uno/' -c wq note
+		vim -u NONE -i NONE -es -c 'set writebackup backupskip= backupcopy=no' -c '%s/two/dos/' -c wq note
 		sed -i '$a tres' note`, `
 		[ "$(xargs < note)" = 'uno dos tres' ]; [ "$(xargs < twin)" = 'uno two' ]
 		[ "$(stat -c %a note)" = 640 ]; [ "$(ls -A | xargs)" = 'note twin' ]`},
