@@ -18,6 +18,11 @@ import (
 // binaryFormat applies to every parameter or column.
 var binaryFormat = []int16{pgtype.BinaryFormatCode}
 
+// readCommitted overrides a stricter default, under which a function that had
+// waited for a lock would not see what its holder did: collection would miss a
+// new fork, and delete its content. It lasts for one transaction.
+const readCommitted = "SET transaction_isolation = 'read committed'"
+
 // call runs one of our functions and returns what it answered.
 func (s *Store) call(ctx context.Context, function string, args ...any) (*reply, error) {
 	sql := []byte("SELECT * FROM fsmount." + function + "(")
@@ -54,12 +59,18 @@ func (s *Store) query(ctx context.Context, sql string, args ...any) (*reply, err
 	}
 	r := &reply{}
 	err := s.with(ctx, func(conn *pgconn.PgConn) error {
-		rows := conn.ExecParams(ctx, sql, values, types, binaryFormat, binaryFormat)
-		for rows.NextRow() {
-			r.add(rows.Values())
+		var batch pgconn.Batch
+		batch.ExecParams(readCommitted, nil, nil, nil, nil)
+		batch.ExecParams(sql, values, types, binaryFormat, binaryFormat)
+		results := conn.ExecBatch(ctx, &batch)
+		for results.NextResult() {
+			rows := results.ResultReader()
+			for rows.NextRow() {
+				r.add(rows.Values())
+			}
+			_, _ = rows.Close() // results keeps the error
 		}
-		_, err := rows.Close()
-		return err
+		return results.Close()
 	})
 	if err == nil {
 		err = r.refusal

@@ -5,9 +5,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
-	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/fsmount/fsmount/store"
@@ -16,11 +16,21 @@ import (
 // Load implements store.Data.
 func (s *Store) Load(ctx context.Context, q store.Query) (*store.Rows, error) {
 	r, err := s.call(ctx, "load", q.Name, q.ID.Family, q.ID.Namespace, q.AsOf, int64(q.From), q.Path, q.Content,
-		q.Dirs, q.Inodes, q.Orphans, q.Ancestry, q.Since, q.All)
+		distinct(q.Dirs), distinct(q.Inodes), q.Orphans, q.Ancestry, q.Since, q.All)
 	if err != nil {
 		return nil, err
 	}
+	// Several extents of a file may share a block.
+	seen := make(map[store.BlockKey]bool, len(r.Blocks))
+	r.Blocks = slices.DeleteFunc(r.Blocks, func(b store.Block) (again bool) {
+		again, seen[b.BlockKey] = seen[b.BlockKey], true
+		return again
+	})
 	return &r.Rows, nil
+}
+
+func distinct(inos []store.Ino) []store.Ino {
+	return slices.Compact(slices.Sorted(slices.Values(inos)))
 }
 
 // Blocks implements store.Data. It is no function call, since that would copy
@@ -39,18 +49,22 @@ func (s *Store) Blocks(ctx context.Context, family int64, ranges []store.BlockRa
 // message, which makes them one transaction.
 func (s *Store) Stage(ctx context.Context, id store.ID, stage store.Token, blocks []store.Block) error {
 	var blobs []string
-	for _, b := range blocks {
-		if b.Index == 0 {
+	for i, b := range blocks {
+		if i == 0 || b.Blob != blocks[i-1].Blob {
 			blobs = append(blobs, b.Blob.String())
 		}
 	}
-	sql := fmt.Sprintf("SELECT fsmount.stage(%d, %d, '%s', %d, '{%s}'); COPY fsmount.blocks FROM STDIN BINARY",
+	sql := fmt.Sprintf(readCommitted+"; SELECT fsmount.stage(%d, %d, '%s', %d, '{%s}'); COPY fsmount.blocks FROM STDIN BINARY",
 		id.Family, id.Namespace, stage, store.StageLife.Milliseconds(), strings.Join(blobs, ","))
 	err := s.with(ctx, func(conn *pgconn.PgConn) error {
 		_, err := conn.CopyFrom(ctx, &copyStream{family: id.Family, blocks: blocks, ready: []byte(copyHeader)}, sql)
 		return err
 	})
-	if hasCode(err, pgerrcode.UniqueViolation) {
+	if isDuplicateIn(err, "blocks") {
+		numbers, blobs, data := blockColumns(blocks)
+		_, err = s.call(ctx, "restage", id.Family, id.Namespace, stage, store.StageLife, numbers, blobs, data)
+	}
+	if isDuplicateIn(err, "stages") {
 		return nil // an earlier attempt got through
 	}
 	return s.unblock(ctx, err, id, stage.String())
@@ -111,14 +125,32 @@ func (s *Store) Commit(ctx context.Context, b *store.Batch) error {
 	for i, x := range b.Extents {
 		extents, extentBlobs[i] = append(extents, int64(x.Ino), x.Off, int64(x.Len), int64(x.Skip)), x.Blob
 	}
-	blocks, blockBlobs, data := make([]int64, 0, 2*len(b.Blocks)), make([]store.Token, len(b.Blocks)), make([][]byte, len(b.Blocks))
-	for i, k := range b.Blocks {
-		blocks, blockBlobs[i], data[i] = append(blocks, int64(k.Index), int64(int32(k.Sum))), k.Blob, k.Data
-	}
+	blocks, blockBlobs, data := blockColumns(b.Blocks)
 	_, err := s.callLocking(ctx, "commit", b.Namespace, b.Base.Seq, b.Base.Commit, b.ID, b.Holder, b.Turn,
 		[]byte(b.Author.Writer), []byte(b.Author.Label), ledgerColumns(b.Ledger), inodes, targets, xattrs, b.DropInodes,
 		entries, names, cut, extents, extentBlobs, blocks, blockBlobs, data, b.Stages)
+	if isDuplicateIn(err, "blocks") {
+		return s.commitStaged(ctx, *b)
+	}
 	return err
+}
+
+// commitStaged commits a batch some of whose blocks an abandoned stage has sent already.
+func (s *Store) commitStaged(ctx context.Context, b store.Batch) error {
+	stage := store.NewToken()
+	if err := s.Stage(ctx, b.Namespace, stage, b.Blocks); err != nil {
+		return err
+	}
+	b.Blocks, b.Stages = nil, append(slices.Clip(b.Stages), stage)
+	return s.Commit(ctx, &b)
+}
+
+func blockColumns(blocks []store.Block) (numbers []int64, blobs []store.Token, data [][]byte) {
+	numbers, blobs, data = make([]int64, 0, 2*len(blocks)), make([]store.Token, len(blocks)), make([][]byte, len(blocks))
+	for i, k := range blocks {
+		numbers, blobs[i], data[i] = append(numbers, int64(k.Index), int64(int32(k.Sum))), k.Blob, k.Data
+	}
+	return numbers, blobs, data
 }
 
 func inodeColumns(inodes []store.Inode) (numbers []int64, targets, xattrs []string) {

@@ -34,6 +34,11 @@ func hasCode(err error, codes ...string) bool {
 	return errors.As(err, &server) && slices.Contains(codes, server.Code)
 }
 
+func isDuplicateIn(err error, table string) bool {
+	var server *pgconn.PgError
+	return errors.As(err, &server) && server.Code == pgerrcode.UniqueViolation && server.TableName == table
+}
+
 // classify wraps err in the store's error for its SQLSTATE. One that has no
 // SQLSTATE came from the network.
 func classify(err error) error {

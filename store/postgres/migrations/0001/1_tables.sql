@@ -4,6 +4,9 @@
 --
 -- Each secondary index has a predicate, even where that is always true. A query
 -- must then ask for it, and a plan made on empty tables cannot pick it by a tie.
+-- Such a plan would also scan a whole namespace for a list of keys, so each key is
+-- looked up by a subquery of its own, and rows are then changed by ctid. There,
+-- "family + 0" tells partitions apart without offering the planner an index.
 
 CREATE TABLE fsmount.format (version int PRIMARY KEY);
 

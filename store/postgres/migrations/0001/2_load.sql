@@ -89,8 +89,8 @@ BEGIN
         at := h.seq;
     END IF;
     IF at <> h.seq OR since <> 0 THEN
-        IF EXISTS (SELECT FROM unnest(ARRAY[at, since]) m WHERE m <> 0 AND NOT EXISTS (
-                SELECT FROM fsmount.commits c WHERE c.family = f AND c.ns = s AND c.seq = m)) THEN
+        IF EXISTS (SELECT FROM unnest(ARRAY[at, since]) m WHERE m <> 0 AND (
+                SELECT true FROM fsmount.commits c WHERE c.family = f AND c.ns = s AND c.seq = m) IS NULL) THEN
             RETURN NEXT fsmount.refusal('gone');
             RETURN;
         END IF;

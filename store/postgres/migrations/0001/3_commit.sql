@@ -80,13 +80,14 @@ BEGIN
     -- Inodes made since the base have no rows to end, and nor have their entries.
     first_new := h.next_ino;
     IF inode_n <> '{}' OR dropped <> '{}' THEN
-        UPDATE fsmount.inodes SET died = next
-        WHERE family = f AND ns = s AND died = fsmount.alive() AND ino = ANY (dropped || ARRAY(
-            SELECT inode_n[k] FROM generate_series(1, cardinality(inode_n), 15) k WHERE inode_n[k] < first_new));
+        UPDATE fsmount.inodes SET died = next WHERE family + 0 = f AND ctid = ANY (ARRAY(
+            SELECT (SELECT i.ctid FROM fsmount.inodes i WHERE i.family = f AND i.ns = s AND i.ino = o AND i.died = fsmount.alive())
+            FROM unnest(dropped || ARRAY(SELECT inode_n[k] FROM generate_series(1, cardinality(inode_n), 15) k)) o
+            WHERE o < first_new));
         ignored := fsmount.add_inodes(f, s, next, inode_n, targets, attrs);
     END IF;
     IF entry_names <> '{}' THEN
-        UPDATE fsmount.entries SET died = next WHERE family = f AND ctid = ANY (ARRAY(
+        UPDATE fsmount.entries SET died = next WHERE family + 0 = f AND ctid = ANY (ARRAY(
             SELECT (SELECT e.ctid FROM fsmount.entries e WHERE e.family = f AND e.ns = s AND e.parent = entry_n[k-1]
                     AND e.died = fsmount.alive() AND e.name = r.name)
             FROM (SELECT generate_series(2, cardinality(entry_n), 2) k, unnest(entry_names) AS name) r
@@ -96,10 +97,12 @@ BEGIN
         FROM (SELECT generate_series(2, cardinality(entry_n), 2) k, unnest(entry_names) AS name) r WHERE entry_n[k] <> 0;
     END IF;
     IF dropped <> '{}' THEN
-        UPDATE fsmount.extents SET died = next WHERE family = f AND ns = s AND ino = ANY (dropped) AND died = fsmount.alive();
+        UPDATE fsmount.extents SET died = next WHERE family + 0 = f AND ctid = ANY (ARRAY(
+            SELECT x.ctid FROM unnest(dropped) o, LATERAL (SELECT x.ctid FROM fsmount.extents x
+                WHERE x.family = f AND x.ns = s AND x.ino = o AND x.died = fsmount.alive() OFFSET 0) x));
     END IF;
     IF cut_n <> '{}' THEN
-        UPDATE fsmount.extents SET died = next WHERE family = f AND ctid = ANY (ARRAY(
+        UPDATE fsmount.extents SET died = next WHERE family + 0 = f AND ctid = ANY (ARRAY(
             SELECT (SELECT x.ctid FROM fsmount.extents x WHERE x.family = f AND x.ns = s AND x.ino = cut_n[k-1]
                     AND x.died = fsmount.alive() AND x.off = cut_n[k])
             FROM generate_series(2, cardinality(cut_n), 2) k));
@@ -129,6 +132,20 @@ BEGIN
     IF NOT FOUND THEN
         RAISE 'no such namespace' USING ERRCODE = 'FS002';
     END IF;
+END $$;
+
+-- Makes a stage of which some blocks are there already, as COPY cannot.
+CREATE FUNCTION fsmount.restage(
+    f bigint, s bigint, stage uuid, life_ms bigint, block_n bigint[], block_blobs uuid[], block_data bytea[])
+RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
+BEGIN
+    -- Keeps collection from deleting those blocks before it can see the stage.
+    PERFORM pg_advisory_xact_lock_shared(f);
+    PERFORM fsmount.stage(f, s, stage, life_ms, ARRAY(SELECT DISTINCT unnest(block_blobs)));
+    INSERT INTO fsmount.blocks (family, blob, idx, sum, data)
+    SELECT f, blob, block_n[k-1], block_n[k], data
+    FROM (SELECT generate_series(2, cardinality(block_n), 2) k, unnest(block_blobs) blob, unnest(block_data) AS data) r
+    ON CONFLICT DO NOTHING;
 END $$;
 
 -- A client that froze in mid-statement keeps its locks, and no timeout ends

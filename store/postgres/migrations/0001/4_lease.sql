@@ -14,7 +14,7 @@ BEGIN
         IF h.holder <> fsmount.none() THEN
             INSERT INTO fsmount.pins VALUES (f, s, h.seq, clock_timestamp(), clock_timestamp() + pin_ms * interval '1 ms',
                                              pin_prefix || encode(uuid_send(h.holder), 'hex')::bytea)
-            ON CONFLICT DO NOTHING;
+            ON CONFLICT (family, ns, name) DO UPDATE SET seq = excluded.seq, expires = excluded.expires;
         END IF;
         UPDATE fsmount.namespaces SET holder = claimant, kind = new_kind, owner = new_owner, beat = beat + 1,
             renewed = clock_timestamp(), turn = fsmount.none(), unclean = unclean OR holder <> fsmount.none()

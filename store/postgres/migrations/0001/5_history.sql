@@ -74,11 +74,14 @@ CREATE FUNCTION fsmount.covering(f bigint, wanted uuid, block int) RETURNS SETOF
     ORDER BY x.skip DESC
 $$;
 
--- Deletes the blocks of these blobs that no extent covers.
-CREATE FUNCTION fsmount.free_blocks(f bigint, blobs uuid[]) RETURNS void LANGUAGE plpgsql AS $$
+-- Deletes the blocks of these blobs that no extent covers and no stage holds.
+CREATE FUNCTION fsmount.free_blocks(f bigint, freed uuid[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    DELETE FROM fsmount.blocks k WHERE k.family = f AND k.blob = ANY (blobs)
-        AND (SELECT true FROM fsmount.covering(f, k.blob, k.idx) LIMIT 1) IS NULL;
+    DELETE FROM fsmount.blocks WHERE family + 0 = f AND ctid = ANY (ARRAY(
+        SELECT k.ctid
+        FROM (SELECT unnest(freed) EXCEPT SELECT unnest(g.blobs) FROM fsmount.stages g WHERE g.family = f) o(blob),
+             LATERAL (SELECT k.ctid FROM fsmount.blocks k WHERE k.family = f AND k.blob = o.blob
+                      AND (SELECT true FROM fsmount.covering(f, k.blob, k.idx) LIMIT 1) IS NULL OFFSET 0) k));
 END $$;
 
 CREATE FUNCTION fsmount.drop(f bigint, s bigint, as_holder uuid) RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
@@ -107,7 +110,7 @@ END $$;
 CREATE FUNCTION fsmount.commits_from(f bigint, s bigint, first bigint, most bigint)
 RETURNS SETOF fsmount.reply LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    IF fsmount.name_of(s) IS NULL THEN
+    IF NOT EXISTS (SELECT FROM fsmount.namespaces WHERE family = f AND ns = s) THEN
         RETURN NEXT fsmount.refusal('missing');
     END IF;
     RETURN QUERY SELECT 'C'::"char", ARRAY[c.seq, c.bytes, c.files, c.dirs], uuid_send(c.id), fsmount.micros(c.at), c.writer, NULL::bigint, c.label
@@ -134,6 +137,8 @@ BEGIN
 END $$;
 
 CREATE FUNCTION fsmount.unpin(f bigint, s bigint, wanted bytea) RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
+DECLARE
+    ignored text := fsmount.durably();
 BEGIN
     DELETE FROM fsmount.pins WHERE family = f AND ns = s AND name = wanted;
     IF NOT FOUND THEN
@@ -143,7 +148,7 @@ END $$;
 
 CREATE FUNCTION fsmount.pins_of(f bigint, s bigint) RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
 BEGIN
-    IF fsmount.name_of(s) IS NULL THEN
+    IF NOT EXISTS (SELECT FROM fsmount.namespaces WHERE family = f AND ns = s) THEN
         RETURN NEXT fsmount.refusal('missing');
     END IF;
     RETURN QUERY SELECT 'P'::"char", ARRAY[p.seq], fsmount.micros(p.made), fsmount.micros(p.expires), NULL::bytea, NULL::bigint, p.name
@@ -174,21 +179,23 @@ BEGIN
     SELECT ARRAY(SELECT unnest(blobs) FROM g) INTO freed;
 
     WITH c AS (
-        DELETE FROM fsmount.commits WHERE family = f AND ns = s AND seq = ANY (forget) AND seq < newest
+        DELETE FROM fsmount.commits WHERE family + 0 = f AND ctid = ANY (ARRAY(
+            SELECT (SELECT c.ctid FROM fsmount.commits c WHERE c.family = f AND c.ns = s AND c.seq = o)
+            FROM unnest(forget) o WHERE o < newest))
             AND seq NOT IN (SELECT p.seq FROM fsmount.pins p WHERE p.family = f AND p.ns = s) RETURNING seq)
     SELECT min(seq), max(seq) INTO lo, hi FROM c;
     IF lo IS NOT NULL THEN
         -- Only rows that died after a forgotten commit, and by the next retained one, can have come free.
         SELECT m INTO hi FROM fsmount.first_moment(f, s, hi) m;
-        DELETE FROM fsmount.inodes WHERE family = f AND ctid = ANY (ARRAY(
+        DELETE FROM fsmount.inodes WHERE family + 0 = f AND ctid = ANY (ARRAY(
             SELECT r.ctid FROM fsmount.inodes r
             WHERE r.family = f AND r.ns = s AND r.died < fsmount.alive() AND r.died > lo AND r.died <= hi
               AND r.died <= (SELECT m FROM fsmount.first_moment(f, s, r.born) m) ORDER BY r.died));
-        DELETE FROM fsmount.entries WHERE family = f AND ctid = ANY (ARRAY(
+        DELETE FROM fsmount.entries WHERE family + 0 = f AND ctid = ANY (ARRAY(
             SELECT r.ctid FROM fsmount.entries r
             WHERE r.family = f AND r.ns = s AND r.died < fsmount.alive() AND r.died > lo AND r.died <= hi
               AND r.died <= (SELECT m FROM fsmount.first_moment(f, s, r.born) m) ORDER BY r.died));
-        WITH x AS (DELETE FROM fsmount.extents WHERE family = f AND ctid = ANY (ARRAY(
+        WITH x AS (DELETE FROM fsmount.extents WHERE family + 0 = f AND ctid = ANY (ARRAY(
             SELECT r.ctid FROM fsmount.extents r
             WHERE r.family = f AND r.ns = s AND r.died < fsmount.alive() AND r.died > lo AND r.died <= hi
               AND r.died <= (SELECT m FROM fsmount.first_moment(f, s, r.born) m) ORDER BY r.died)) RETURNING blob)
@@ -203,7 +210,7 @@ CREATE FUNCTION fsmount.footprint(f bigint, s bigint) RETURNS SETOF fsmount.repl
 DECLARE
     staged uuid[] := ARRAY(SELECT unnest(blobs) FROM fsmount.stages WHERE family = f);
 BEGIN
-    IF fsmount.name_of(s) IS NULL THEN
+    IF NOT EXISTS (SELECT FROM fsmount.namespaces WHERE family = f AND ns = s) THEN
         RETURN NEXT fsmount.refusal('missing');
     END IF;
     RETURN QUERY SELECT 'F'::"char", ARRAY[
