@@ -1,0 +1,158 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/fsmount/fsmount/store"
+)
+
+// Stale is what the kernel may have cached that another writer has changed.
+type Stale struct {
+	// Entries have no Ino.
+	Entries []store.Entry
+	// Attrs have only new attributes. Data have new content, or are directories with new names.
+	Attrs, Data []store.Ino
+}
+
+// CatchUp brings in what others have committed. No change of the tree's own may
+// be unsaved or be made meanwhile.
+func (t *Tree) CatchUp(ctx context.Context) (Stale, store.Head, error) {
+	base := t.Stats().Base
+	rows, err := t.opts.Source.Load(ctx, store.Query{ID: t.id, Since: base.Seq})
+	if errors.Is(err, store.ErrGone) || err == nil && rows.Head.Seq == base.Seq && rows.Head.Moment != base {
+		return t.reload(ctx)
+	}
+	if err != nil {
+		return Stale{}, store.Head{}, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if rows.Head.Moment == base {
+		return Stale{}, rows.Head, nil
+	}
+	return t.advance(rows), rows.Head, nil
+}
+
+// reload is CatchUp for a tree whose commit is no longer there to compare with.
+func (t *Tree) reload(ctx context.Context) (Stale, store.Head, error) {
+	rows, err := t.opts.Source.Load(ctx, store.Query{ID: t.id, All: true})
+	if err != nil {
+		return Stale{}, store.Head{}, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, n := range t.nodes {
+		rows.Before.Inodes = append(rows.Before.Inodes, n.Inode)
+		n.Version = 0 // after going back in time, one number may have stood for two contents
+		if n.dir == nil {
+			continue
+		}
+		for name := range n.dir.byName {
+			rows.Before.Entries = append(rows.Before.Entries, store.Entry{Parent: n.Ino, Name: name})
+		}
+	}
+	return t.advance(rows), rows.Head, nil
+}
+
+// advance applies the difference that rows describe.
+func (t *Tree) advance(rows *store.Rows) (stale Stale) {
+	extents := extentsByInode(rows.Extents)
+	alive := make(map[store.Ino]bool, len(rows.Inodes))
+	for i := range rows.Inodes {
+		inode := &rows.Inodes[i]
+		alive[inode.Ino] = true
+		n := t.nodes[inode.Ino]
+		if n == nil || n.Mode&store.TypeMask != inode.Mode&store.TypeMask {
+			n = t.adopt(inode)
+		} else {
+			t.refresh(n, inode, &stale)
+		}
+		if n.extents, n.hasExtents = nil, false; n.Size <= store.SmallFile {
+			n.setExtents(extents[n.Ino])
+		}
+	}
+
+	// Each name is set once, to its final meaning, so that one that was replaced keeps its place.
+	names := map[entryKey]store.Ino{}
+	for _, e := range rows.Before.Entries {
+		names[entryKey{e.Parent, e.Name}] = 0
+	}
+	for _, e := range rows.Entries {
+		names[entryKey{e.Parent, e.Name}] = e.Ino
+		t.nodes[e.Ino].parent = e.Parent
+	}
+	for key, ino := range names {
+		if dir := t.nodes[key.parent]; dir != nil && dir.dir != nil && dir.dir.complete {
+			dir.setChild(key.name, t.nodes[ino])
+			if dir.isCached() {
+				stale.Entries = append(stale.Entries, store.Entry{Parent: key.parent, Name: key.name})
+			}
+		}
+	}
+
+	for _, inode := range rows.Before.Inodes {
+		if n := t.nodes[inode.Ino]; n != nil && !alive[n.Ino] {
+			t.depart(n, &stale)
+		}
+	}
+	t.generation++
+	t.base, t.ledger = rows.Head.Moment, rows.Head.Ledger
+	t.beginBatch(t.base)
+	return stale
+}
+
+func (n *node) isCached() bool { return n.refs > 0 || n.Ino == store.Root }
+
+func (t *Tree) refresh(n *node, inode *store.Inode, stale *Stale) {
+	switch {
+	case !n.isCached():
+	case n.IsDir() || n.Version != inode.Version:
+		stale.Data = append(stale.Data, n.Ino)
+	default:
+		stale.Attrs = append(stale.Attrs, n.Ino)
+	}
+	n.resized = n.resized || n.Size != inode.Size
+	n.Inode = *inode
+	delete(t.departed, n.Ino)
+	t.noteLinks(n)
+}
+
+// depart deals with an inode that another writer has dropped. Whoever has it open goes on reading it.
+func (t *Tree) depart(n *node, stale *Stale) {
+	if !n.isCached() {
+		t.evict(n)
+		return
+	}
+	if _, already := t.departed[n.Ino]; !already {
+		t.departed[n.Ino] = t.base.Seq
+	}
+	n.Nlink = 0
+	t.noteLinks(n)
+	stale.Attrs = append(stale.Attrs, n.Ino)
+}
+
+// OldestNeeded returns the earliest commit that the tree may still read from,
+// and whether that is for a file that has since been dropped.
+func (t *Tree) OldestNeeded() (seq int64, departed bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.departed) == 0 {
+		return t.base.Seq, false
+	}
+	return slices.Min(slices.Collect(maps.Values(t.departed))), true
+}
+
+// Cached returns everything that the kernel may be holding.
+func (t *Tree) Cached() (stale Stale) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, n := range t.nodes {
+		if n.isCached() {
+			stale.Data = append(stale.Data, n.Ino)
+		}
+	}
+	return stale
+}

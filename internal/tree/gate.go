@@ -1,0 +1,104 @@
+package tree
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/fsmount/fsmount/store"
+)
+
+// gate decides whether a change may be made now.
+type gate struct {
+	failure      error
+	paused       bool
+	trustedUntil time.Time
+	// opened is what held-up writers wait for, if there are any.
+	opened *wait
+	// midAppend has the files whose last append may be only the first part of a write.
+	midAppend map[store.Ino]time.Time
+}
+
+// appendPatience is how long Pause waits for the rest of an append.
+const appendPatience = 100 * time.Millisecond
+
+func (t *Tree) admitWriter(now time.Time) error {
+	g := &t.gate
+	switch {
+	case t.opts.ReadOnly:
+		return syscall.EROFS
+	case !t.opts.Leased:
+		return nil
+	// The wall clock is asked too, since the monotonic one stops while the machine sleeps.
+	case !g.paused && t.open.weight < fullWeight && now.Before(g.trustedUntil) && now.UnixNano() < g.trustedUntil.UnixNano():
+		return nil
+	}
+	if g.opened == nil {
+		g.opened = &wait{done: make(chan struct{})}
+	}
+	return g.opened
+}
+
+// wake has held-up writers try again, and reports whether there were any.
+func (t *Tree) wake() bool {
+	waited := t.gate.opened != nil
+	if waited {
+		close(t.gate.opened.done)
+		t.gate.opened = nil
+	}
+	t.reapAll()
+	return waited
+}
+
+// Trust says that the lease is certainly held until the given time.
+func (t *Tree) Trust(until time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if until.After(t.gate.trustedUntil) {
+		t.gate.trustedUntil = until
+	}
+	t.wake()
+}
+
+// Pause makes changes wait until Resume. The kernel cuts a write at a page
+// boundary, so it first lets the rest of such an append arrive.
+func (t *Tree) Pause() {
+	for start := time.Now(); ; time.Sleep(time.Millisecond) {
+		t.mu.Lock()
+		for ino, at := range t.gate.midAppend {
+			if time.Since(at) > appendPatience || time.Since(start) > appendPatience {
+				delete(t.gate.midAppend, ino)
+			}
+		}
+		paused := len(t.gate.midAppend) == 0
+		t.gate.paused = paused
+		t.mu.Unlock()
+		if paused {
+			return
+		}
+	}
+}
+
+// Resume ends a Pause, and reports whether any change was waiting.
+func (t *Tree) Resume() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.gate.paused = false
+	return t.wake()
+}
+
+// Fail makes every call from now on, and each that waits, return err.
+func (t *Tree) Fail(err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.gate.failure == nil {
+		t.gate.failure = err
+	}
+	t.wake()
+}
+
+// Err returns what was given to Fail.
+func (t *Tree) Err() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.gate.failure
+}

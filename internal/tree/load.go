@@ -1,0 +1,284 @@
+package tree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"syscall"
+
+	"github.com/fsmount/fsmount/store"
+)
+
+const (
+	// prefetchNodes bounds one round of loading directories ahead of need.
+	prefetchNodes = 30_000
+	// dirsPerQuery bounds one query of that round.
+	dirsPerQuery = 512
+)
+
+// loadKey names a load under way, so that those who need it share it.
+type loadKey struct {
+	ino     store.Ino
+	listing bool
+}
+
+// node returns an inode that the caller has been told of.
+func (t *Tree) node(ino store.Ino) (*node, error) {
+	if n := t.nodes[ino]; n != nil {
+		return n, nil
+	}
+	return nil, t.loadInodes(ino)
+}
+
+// file returns a regular file with its extents.
+func (t *Tree) file(ino store.Ino) (*node, error) {
+	n, err := t.node(ino)
+	switch {
+	case err != nil:
+		return nil, err
+	case n.IsDir():
+		return nil, syscall.EISDIR
+	case !n.IsRegular():
+		return nil, syscall.EINVAL
+	case !n.hasExtents:
+		return nil, t.loadInodes(ino)
+	}
+	return n, nil
+}
+
+func (t *Tree) directory(ino store.Ino) (*node, error) {
+	n, err := t.node(ino)
+	if err == nil && n.dir == nil {
+		return nil, syscall.ENOTDIR
+	}
+	return n, err
+}
+
+// listing returns a directory with all its names.
+func (t *Tree) listing(ino store.Ino) (*node, error) {
+	n, err := t.directory(ino)
+	if err != nil || n.dir.complete {
+		return n, err
+	}
+	if w := t.loads[loadKey{ino, true}]; w != nil {
+		return nil, w
+	}
+	return nil, t.loadDirs([]store.Ino{ino}, prefetchNodes)
+}
+
+// child returns a directory, and what a name in it stands for, or nil. The rest
+// of the caller's path, if it has one, is loaded in the same query.
+func (t *Tree) child(parent store.Ino, name string, rest ...string) (dir, child *node, err error) {
+	if len(name) > MaxName {
+		return nil, nil, syscall.ENAMETOOLONG
+	}
+	if dir, err = t.directory(parent); err != nil {
+		return nil, nil, err
+	}
+	if child, known := dir.dir.get(name); known {
+		return dir, child, nil
+	}
+	if t.opts.Mounted {
+		_, err = t.listing(parent)
+		return nil, nil, err
+	}
+	return nil, nil, t.load(store.Query{From: parent, Path: append([]string{name}, rest...)}, nil, nil)
+}
+
+func (t *Tree) loadInodes(inos ...store.Ino) error {
+	key := loadKey{ino: inos[0]}
+	if w := t.loads[key]; w != nil {
+		return w
+	}
+	return t.load(store.Query{Inodes: inos, AsOf: t.departed[inos[0]]}, []loadKey{key}, func() error {
+		for _, ino := range inos {
+			if n := t.nodes[ino]; n == nil || !n.hasExtents {
+				return fmt.Errorf("inode %d: %w", ino, syscall.ESTALE)
+			}
+		}
+		return nil
+	})
+}
+
+// loadDirs loads some of the queued directories. A mounted tree goes on to the
+// rest, and to those that it finds below them, until the budget of nodes is spent.
+func (t *Tree) loadDirs(queue []store.Ino, budget int) *wait {
+	var dirs []store.Ino
+	var keys []loadKey
+	for ; len(queue) > 0 && len(dirs) < dirsPerQuery; queue = queue[1:] {
+		key := loadKey{queue[0], true}
+		if n := t.nodes[key.ino]; n != nil && !n.dir.complete && t.loads[key] == nil {
+			dirs, keys = append(dirs, key.ino), append(keys, key)
+		}
+	}
+	if len(dirs) == 0 {
+		return nil
+	}
+	return t.load(store.Query{Dirs: dirs}, keys, func() error {
+		if !t.opts.Mounted {
+			return nil
+		}
+		for _, ino := range dirs {
+			if n := t.nodes[ino]; n != nil {
+				budget -= len(n.dir.order)
+				queue = n.dir.appendSubdirs(queue)
+			}
+		}
+		if budget > 0 {
+			_ = t.loadDirs(queue, budget) // nobody waits; whoever needs them meets any error again
+		}
+		return nil
+	})
+}
+
+func (d *directory) appendSubdirs(inos []store.Ino) []store.Ino {
+	for _, e := range d.order {
+		if e.node != nil && e.node.dir != nil {
+			inos = append(inos, e.node.Ino)
+		}
+	}
+	return inos
+}
+
+// Prefetch starts to load a mounted tree's directories, from the root down.
+func (t *Tree) Prefetch() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_ = t.loadDirs([]store.Ino{store.Root}, prefetchNodes)
+}
+
+// load runs q and merges its rows; then, with the tree still locked, it calls
+// merged. A mounted tree does so in the background, so that a caller who gives up
+// cancels nothing. Any other has the caller do it.
+func (t *Tree) load(q store.Query, keys []loadKey, merged func() error) *wait {
+	q.ID, q.AsOf = t.id, cmp.Or(q.AsOf, t.base.Seq)
+	generation := t.generation
+	t.loading++
+	w := &wait{done: make(chan struct{})}
+	job := func(ctx context.Context) {
+		rows, err := t.opts.Source.Load(ctx, q)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for _, key := range keys {
+			delete(t.loads, key)
+		}
+		defer close(w.done)
+		defer t.endLoad()
+		if generation != t.generation {
+			return
+		}
+		if w.err = err; err == nil {
+			t.merge(q, rows)
+			if merged != nil {
+				w.err = merged()
+			}
+		}
+	}
+	if !t.opts.Mounted {
+		w.job = job
+		return w
+	}
+	for _, key := range keys {
+		t.loads[key] = w
+	}
+	go job(t.life)
+	return w
+}
+
+// endLoad forgets the dropped inodes once no load can bring them back.
+func (t *Tree) endLoad() {
+	t.loading--
+	t.pruneDropped()
+}
+
+func (t *Tree) pruneDropped() {
+	if t.loading == 0 {
+		maps.DeleteFunc(t.dropped, func(_ store.Ino, at int64) bool { return at <= t.base.Seq })
+	}
+}
+
+// merge adds what the tree does not know yet. What it knows is never older than the rows.
+func (t *Tree) merge(q store.Query, rows *store.Rows) {
+	t.reader.Add(rows.Blocks)
+	extents := extentsByInode(rows.Extents)
+	entries := rows.Entries
+	for i := range rows.Inodes {
+		inode := &rows.Inodes[i]
+		n := t.nodes[inode.Ino]
+		if n == nil {
+			if t.dropped[inode.Ino] != 0 {
+				continue
+			}
+			n = t.adopt(inode)
+		}
+		if !n.hasExtents && (inode.Size <= store.SmallFile || len(q.Inodes) > 0 || q.All) {
+			n.setExtents(extents[n.Ino])
+		}
+	}
+	if len(q.Ancestry) > 0 {
+		for _, e := range entries {
+			if n := t.nodes[e.Ino]; n != nil && n.parent == 0 {
+				n.parent = e.Parent
+			}
+		}
+		return
+	}
+	t.mergeEntries(entries)
+	t.noteAbsent(q.From, q.Path, entries)
+	for _, ino := range q.Dirs {
+		if n := t.nodes[ino]; n != nil {
+			n.dir.complete = true
+		}
+	}
+}
+
+func (t *Tree) adopt(inode *store.Inode) *node {
+	n := newNode(inode)
+	n.stored = true
+	t.nodes[n.Ino] = n
+	t.noteLinks(n)
+	return n
+}
+
+func (t *Tree) mergeEntries(entries []store.Entry) {
+	// Sorted listings are the same on every database, and read-ahead follows them.
+	slices.SortFunc(entries, compareEntries)
+	for _, e := range entries {
+		if dir, child := t.nodes[e.Parent], t.nodes[e.Ino]; dir != nil && child != nil {
+			if _, known := dir.dir.get(e.Name); !known {
+				dir.setChild(e.Name, child)
+			}
+		}
+	}
+}
+
+// noteAbsent records the name at which the database stopped following a path.
+func (t *Tree) noteAbsent(from store.Ino, path []string, found []store.Entry) {
+	for _, name := range path {
+		i := slices.IndexFunc(found, func(e store.Entry) bool { return e.Parent == from && e.Name == name })
+		if i >= 0 {
+			from = found[i].Ino
+			continue
+		}
+		if n := t.nodes[from]; n != nil && n.dir != nil {
+			if _, known := n.dir.get(name); !known {
+				n.setChild(name, nil)
+			}
+		}
+		return
+	}
+}
+
+func extentsByInode(extents []store.Extent) map[store.Ino][]store.Extent {
+	slices.SortFunc(extents, func(a, b store.Extent) int { return cmp.Or(cmp.Compare(a.Ino, b.Ino), cmp.Compare(a.Off, b.Off)) })
+	extents = slices.Compact(extents)
+	byInode := map[store.Ino][]store.Extent{}
+	for start, i := 0, 1; i <= len(extents); i++ {
+		if i == len(extents) || extents[i].Ino != extents[start].Ino {
+			byInode[extents[start].Ino], start = extents[start:i], i
+		}
+	}
+	return byInode
+}

@@ -1,0 +1,284 @@
+// Package tree holds a namespace in memory, and is the one place that knows the
+// rules of POSIX files and applies the quota.
+//
+// Each operation checks its rules, builds a Change, and has it admitted,
+// journalled and applied. Cut folds the changes so far into a batch for the
+// store; CatchUp brings in the commits of others. Rows are loaded when first
+// needed.
+//
+// One mutex guards a Tree, and nothing waits while holding it. An operation that
+// lacks a row, or may not write yet, returns a *wait before it has changed
+// anything; run waits outside the lock and then starts it again. The journal's
+// and the cache's locks are taken inside this one, never around it.
+//
+// Rule violations are returned as syscall.Errno, and quota refusals as *quota.Error.
+package tree
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/fsmount/fsmount/internal/content"
+	"github.com/fsmount/fsmount/quota"
+	"github.com/fsmount/fsmount/store"
+)
+
+// Source is the part of a store that a tree reads.
+type Source interface {
+	content.Source
+	Load(ctx context.Context, q store.Query) (*store.Rows, error)
+}
+
+// Journal keeps changes until they are committed.
+type Journal interface {
+	// Begin says that the changes from now on will be commit id, on top of base.
+	Begin(base store.Moment, id store.Token)
+	Append(c *Change) error
+}
+
+// Options configure a Tree. Source and Cache are required.
+type Options struct {
+	Source Source
+	Cache  *content.Cache
+	// Mounted suits a long life under a kernel: directories are loaded whole and
+	// ahead of need, and every inode handed out is kept until Forget.
+	Mounted bool
+	// KeepOrphans leaves deleted inodes for the mount that may have them open.
+	KeepOrphans bool
+	ReadOnly    bool
+	// Leased makes changes wait unless Trust covers the present, or while too many are unsaved.
+	Leased  bool
+	Journal Journal
+	// Unsaved is called, with the tree locked, on the first change since a Cut,
+	// and with urgent set once enough has gathered for a batch.
+	Unsaved func(urgent bool)
+}
+
+// Tree is one namespace. It is safe for concurrent use.
+type Tree struct {
+	opts   Options
+	life   context.Context
+	id     store.ID
+	reader *content.Reader
+
+	mu     sync.Mutex   // guards the rest
+	base   store.Moment // the commit as of which rows are loaded
+	ledger store.Ledger
+	nodes  map[store.Ino]*node
+	// generation rises at each CatchUp, and voids the loads begun before it.
+	generation int
+	loads      map[loadKey]*wait
+	loading    int
+	// dropped has the commits that drop inodes which a load may still return.
+	dropped map[store.Ino]int64
+	// orphans are the inodes with no name left.
+	orphans map[store.Ino]*node
+	// departed says, of inodes that another writer dropped while the kernel still
+	// used them, at which commit they last existed.
+	departed map[store.Ino]int64
+	settle   func(context.Context)
+
+	scratch Change
+	open    batch
+	sending *Cut
+	changes uint64 // how many have been applied
+	gate    gate
+	ahead   readAhead
+	// fragmented lists the files that Compact should look at.
+	fragmented []store.Ino
+
+	refusals    int64
+	lastRefusal *quota.Error
+}
+
+// New returns the tree of which q has loaded the head and the first rows.
+// Whatever it loads in the background stops when life ends.
+func New(life context.Context, q store.Query, rows *store.Rows, opts Options) *Tree {
+	at := rows.Head.Moment
+	if q.AsOf != 0 && q.AsOf != at.Seq {
+		at = store.Moment{Seq: q.AsOf}
+	}
+	t := &Tree{
+		opts:   opts,
+		life:   life,
+		id:     rows.Head.ID,
+		reader: opts.Cache.Reader(life, opts.Source, rows.Head.ID.Family),
+		base:   at,
+		ledger: rows.Head.Ledger,
+		nodes:  map[store.Ino]*node{},
+		loads:  map[loadKey]*wait{},
+
+		dropped:  map[store.Ino]int64{},
+		orphans:  map[store.Ino]*node{},
+		departed: map[store.Ino]int64{},
+	}
+	t.merge(q, rows)
+	t.beginBatch(at)
+	return t
+}
+
+// wait is the error of an operation that must start again once done is closed.
+type wait struct {
+	done chan struct{}
+	// job, if set, is for the waiter to do; it closes done.
+	job func(context.Context)
+	err error
+}
+
+func (*wait) Error() string { return "tree: not ready" }
+
+func (w *wait) finish(ctx context.Context) error {
+	if w.job != nil {
+		w.job(ctx)
+		return w.err
+	}
+	select {
+	case <-w.done:
+		return w.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// run calls op with the tree locked, until it no longer asks to wait.
+func (t *Tree) run(ctx context.Context, op func() error) error {
+	for {
+		err := t.locked(op)
+		w, waiting := err.(*wait) //nolint:errorlint // never wrapped, and this is the hot path
+		if !waiting {
+			return err
+		}
+		if err := w.finish(ctx); err != nil {
+			if failure := t.Err(); failure != nil {
+				return failure
+			}
+			return err
+		}
+	}
+}
+
+func (t *Tree) locked(op func() error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.gate.failure != nil {
+		return t.gate.failure
+	}
+	return op()
+}
+
+// mutate has build describe a change, and makes it. A change left empty is no change.
+func (t *Tree) mutate(ctx context.Context, build func(c *Change) error) error {
+	attempt := func() error {
+		now := time.Now()
+		if err := t.admitWriter(now); err != nil {
+			return err
+		}
+		c := t.newChange(now)
+		if err := build(c); err != nil || c.isEmpty() {
+			return err
+		}
+		if err := t.admit(c); err != nil {
+			return err
+		}
+		return t.record(c)
+	}
+	err := t.run(ctx, attempt)
+	if err == nil {
+		return nil
+	}
+	var refusal *quota.Error
+	if errors.As(err, &refusal) && refusal.Limit == quota.MaxBytes && t.Settle(ctx) {
+		err = t.run(ctx, attempt)
+	}
+	if errors.As(err, &refusal) {
+		t.mu.Lock()
+		t.refusals++
+		t.lastRefusal = refusal
+		t.mu.Unlock()
+	}
+	return err
+}
+
+// admit checks c against the quota.
+func (t *Tree) admit(c *Change) error {
+	var growth quota.Usage
+	for i := range c.Inodes {
+		after := &c.Inodes[i]
+		before := &store.Inode{}
+		if n := t.nodes[after.Ino]; n != nil {
+			before = &n.Inode
+		}
+		if after.IsRegular() {
+			if err := t.ledger.Limits.AdmitFile(before.Size, after.Size); err != nil {
+				return err
+			}
+		}
+		growth = growth.Plus(after.Usage()).Minus(before.Usage())
+	}
+	return t.ledger.Limits.Admit(t.ledger.Usage, growth)
+}
+
+// record journals c and applies it.
+func (t *Tree) record(c *Change) error {
+	if t.opts.Journal != nil {
+		if err := t.opts.Journal.Append(c); err != nil {
+			return err
+		}
+	}
+	t.apply(c)
+	if c.Drop == 0 {
+		for i := range c.Inodes {
+			if ino := c.Inodes[i].Ino; c.Inodes[i].Nlink == 0 && ino != c.handedOut {
+				defer t.reap(t.nodes[ino]) // deferred, since it reuses c
+			}
+		}
+	}
+	if c.handedOut != 0 {
+		t.hold(t.nodes[c.handedOut])
+	}
+	return nil
+}
+
+// Configure replaces the limits and the history setting with what set makes of them.
+func (t *Tree) Configure(ctx context.Context, set func(*Settings)) error {
+	return t.mutate(ctx, func(c *Change) error {
+		current := Settings{t.ledger.Limits, t.ledger.History}
+		wanted := current
+		set(&wanted)
+		if wanted.History < 0 {
+			return syscall.EINVAL
+		}
+		if wanted != current {
+			c.Settings = &wanted
+		}
+		return wanted.Limits.Validate()
+	})
+}
+
+// Stats is a tree's state at one instant.
+type Stats struct {
+	store.Ledger
+	Base store.Moment
+	// Changes counts those applied, and UnsavedBytes weighs those not yet committed.
+	Changes      uint64
+	UnsavedBytes int64
+	Refusals     int64
+	LastRefusal  *quota.Error
+}
+
+// Stats reports on the tree, even after Fail.
+func (t *Tree) Stats() Stats {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := Stats{t.ledger, t.base, t.changes, t.open.weight, t.refusals, t.lastRefusal}
+	if t.sending != nil {
+		s.UnsavedBytes += t.sending.weight
+	}
+	return s
+}
+
+// ID returns the namespace's identity.
+func (t *Tree) ID() store.ID { return t.id }

@@ -1,0 +1,133 @@
+package tree
+
+import (
+	"context"
+	"math"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/fsmount/fsmount/store"
+)
+
+// WriteFlags modify a Write.
+type WriteFlags uint8
+
+// The flags of a Write.
+const (
+	// Append says that off is where the caller believes the file to end.
+	Append WriteFlags = 1 << iota
+	// Unprivileged clears the setuid and setgid bits.
+	Unprivileged
+)
+
+var pageSize = int64(os.Getpagesize())
+
+// Write writes all of data or none, and returns the offset at which it did.
+func (t *Tree) Write(ctx context.Context, ino store.Ino, off int64, data []byte, flags WriteFlags) (at int64, err error) {
+	err = t.mutate(ctx, func(c *Change) error {
+		n, err := t.file(ino)
+		if at = off; err != nil || len(data) == 0 {
+			return err
+		}
+		if flags&Append != 0 {
+			if n.resized = n.resized && off != n.Size; n.resized {
+				at = n.Size
+			}
+			t.noteAppend(ino, off+int64(len(data)))
+		}
+		inode, err := t.editContent(c, n, Splice{Off: at, Len: int64(len(data)), Data: data})
+		if err != nil {
+			return err
+		}
+		inode.Size = max(inode.Size, at+int64(len(data)))
+		if flags&Unprivileged != 0 {
+			dropPrivileges(inode)
+		}
+		return nil
+	})
+	return at, err
+}
+
+func (t *Tree) noteAppend(ino store.Ino, end int64) {
+	if end%pageSize != 0 {
+		delete(t.gate.midAppend, ino)
+		return
+	}
+	if t.gate.midAppend == nil {
+		t.gate.midAppend = map[store.Ino]time.Time{}
+	}
+	t.gate.midAppend[ino] = time.Now()
+}
+
+// editContent puts s in the change, and returns the file's new state for the caller to give a size.
+func (t *Tree) editContent(c *Change, n *node, s Splice) (*store.Inode, error) {
+	if s.Off < 0 || s.Len < 0 {
+		return nil, syscall.EINVAL
+	}
+	if s.Len > math.MaxInt64-s.Off {
+		return nil, syscall.EFBIG
+	}
+	inode := c.edit(n)
+	inode.Mtime, inode.Version = c.now, t.ledger.NextVersion
+	inode.Allocated += int64(len(s.Data)) - n.covered(s.Off, s.Off+s.Len)
+	for _, x := range s.Stored {
+		inode.Allocated += int64(x.Len)
+	}
+	c.Splice = s
+	return inode, nil
+}
+
+// Content is the whole of a file: Data, or Size bytes of which Stored holds all but the holes.
+type Content struct {
+	Data   []byte
+	Stored []store.Extent // by offset; their Ino is ignored
+	Size   int64
+}
+
+// Replace makes the file hold exactly the given content, needing room only for its growth.
+func (t *Tree) Replace(ctx context.Context, ino store.Ino, with Content) error {
+	return t.mutate(ctx, func(c *Change) error {
+		n, err := t.file(ino)
+		if err != nil {
+			return err
+		}
+		size := max(with.Size, int64(len(with.Data)))
+		inode, err := t.editContent(c, n, Splice{Len: max(size, n.Size), Data: with.Data, Stored: with.Stored})
+		if err == nil {
+			inode.Size = size
+		}
+		return err
+	})
+}
+
+// Allocation says what Allocate does besides checking that there is room.
+type Allocation struct {
+	// Extend grows the file to the end of the range.
+	Extend bool
+	// Zero makes the range a hole.
+	Zero bool
+}
+
+// Allocate is fallocate(2). The quota counts holes, so a range inside the file always has room.
+func (t *Tree) Allocate(ctx context.Context, ino store.Ino, off, length int64, how Allocation) error {
+	return t.mutate(ctx, func(c *Change) error {
+		n, err := t.file(ino)
+		if err != nil {
+			return err
+		}
+		grows := how.Extend && off+length > n.Size
+		if !grows && !how.Zero {
+			return nil
+		}
+		hole := Splice{Off: off}
+		if how.Zero {
+			hole.Len = length
+		}
+		inode, err := t.editContent(c, n, hole)
+		if err == nil && grows {
+			inode.Size = off + length
+		}
+		return err
+	})
+}
