@@ -40,6 +40,10 @@ func startCheckpointer(p *pool) *checkpointer {
 				// A failure leaves everything in the log, and the next write brings another try.
 				_ = k.catchUp(ctx)
 			case <-ctx.Done():
+				// Beside a reader that keeps the file open, brief writers would otherwise never get to it.
+				if k.backlog() >= checkpointPages {
+					_ = k.run(context.Background(), p.checkpointer, sqlite3.CHECKPOINT_PASSIVE)
+				}
 				return
 			}
 		}

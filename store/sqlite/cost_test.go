@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/ncruces/go-sqlite3"
@@ -16,6 +17,9 @@ func TestCostsDoNotGrow(t *testing.T) {
 		for _, c := range s.pool.idle {
 			for _, statement := range c.statements {
 				steps += int64(statement.Status(sqlite3.STMTSTATUS_VM_STEP, false))
+				if statement.Status(sqlite3.STMTSTATUS_REPREPARE, false) > 0 && strings.Contains(statement.SQL(), "?") {
+					t.Fatalf("planned more than once: %s", statement.SQL())
+				}
 			}
 		}
 		return steps

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -162,17 +161,34 @@ func TestInterruptedCollectionIsFinished(t *testing.T) {
 	}
 }
 
-func TestLogStaysBounded(t *testing.T) {
+func TestLogIsCopiedInTheBackground(t *testing.T) {
 	s, m := withFile(t)
-	const commits, pageSize = 600, 16384
-	for i := range commits {
-		m.Write(m.Make(store.Root, fmt.Sprint(i), store.TypeRegular), 0, 1)
+	for s.checkpoints.logPages.Load() < checkpointPages {
+		m.Write(file, 0, store.MaxBlob)
 		m.Commit()
 	}
-	info, err := os.Stat(s.path + "-wal")
-	must(t, err)
-	// Each commit writes more than eight pages.
-	if pages := info.Size() / pageSize; pages > commits*8 {
-		t.Errorf("the log has %d pages", pages)
+	for start := time.Now(); size(t, s.path) < 4*store.MaxBlob; time.Sleep(time.Millisecond) {
+		if time.Since(start) > 20*time.Second {
+			t.Fatal("the content is still only in the log")
+		}
 	}
+}
+
+func TestBriefWritersKeepTheLogShort(t *testing.T) {
+	reader, m := withFile(t)
+	for range 24 {
+		m.Store = open(t, reader.path)
+		m.Write(file, 0, store.MaxBlob)
+		m.Commit()
+		must(t, m.Store.Close())
+	}
+	if log := size(t, reader.path+"-wal"); log > 12*store.MaxBlob {
+		t.Errorf("the log has %d bytes", log)
+	}
+}
+
+func size(t *testing.T, path string) int64 {
+	info, err := os.Stat(path)
+	must(t, err)
+	return info.Size()
 }

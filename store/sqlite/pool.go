@@ -48,6 +48,10 @@ func connect(path string) (*conn, error) {
 		c.logPages = pages
 		return nil
 	})
+	// Otherwise each new value that might suit a partial index is planned afresh.
+	if _, err := db.Config(sqlite3.DBCONFIG_ENABLE_QPSG, true); err != nil {
+		return c, err
+	}
 	var since time.Time
 	return c, db.BusyHandler(func(_ context.Context, tries int) bool {
 		if tries == 0 {
