@@ -158,8 +158,7 @@ func (s *Store) writeInTurns(ctx context.Context, turn func(t *tx, hasTime func(
 		if done || err != nil {
 			return err
 		}
-		// Writers in other processes poll for the lock.
-		time.Sleep(2 * longestPause)
+		time.Sleep(gap)
 	}
 }
 

@@ -31,7 +31,7 @@ func (s *Store) Listen(id store.ID, hint func()) (stop func()) {
 		for {
 			select {
 			case <-watcher.Events:
-			case <-watcher.Errors: // events were dropped
+			case <-watcher.Errors: //nolint:errcheck // events were dropped, so one may have been a hint
 			case <-ctx.Done():
 				return
 			}

@@ -33,6 +33,7 @@ type Store struct {
 	path        string
 	pool        *pool
 	checkpoints *checkpointer
+	streak      streak // guarded by the pool's writer slot
 	now         func() time.Time
 }
 

@@ -17,6 +17,10 @@ const (
 	maxReaders = 3
 	// lockPatience is how long to wait for another process's lock.
 	lockPatience = 10 * time.Second
+	longestPause = time.Millisecond
+	// gap is long enough for a waiting process to take the lock.
+	gap           = 2 * longestPause
+	longestStreak = 100 * time.Millisecond
 
 	settings = `
 		PRAGMA cache_size = -1536;
@@ -67,7 +71,20 @@ func pause(waited time.Duration) {
 	time.Sleep(min(50*time.Microsecond+waited/8, longestPause))
 }
 
-const longestPause = time.Millisecond
+// streak is a run of write transactions with no gap between them.
+type streak struct{ first, last time.Time }
+
+// giveWay breaks a long streak, since SQLite keeps no queue for its lock and
+// other processes would seldom find it free.
+func (s *streak) giveWay() {
+	if time.Since(s.last) < gap {
+		if time.Since(s.first) < longestStreak {
+			return
+		}
+		time.Sleep(gap)
+	}
+	s.first = time.Now()
+}
 
 func (c *conn) close() error {
 	for _, statement := range c.statements {

@@ -42,8 +42,12 @@ func (s *Store) write(ctx context.Context, d durability, body func(*tx) error) e
 			}
 			c.durability = d
 		}
+		s.streak.giveWay()
 		c.logPages = 0
-		defer func() { s.checkpoints.wrote(c.logPages) }()
+		defer func() {
+			s.streak.last = time.Now()
+			s.checkpoints.wrote(c.logPages)
+		}()
 		return s.transact(c, `BEGIN IMMEDIATE`, body)
 	})
 }
