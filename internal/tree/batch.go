@@ -53,6 +53,7 @@ func (t *Tree) beginBatch(base store.Moment) {
 func (t *Tree) addWeight(weight int64) {
 	before := t.open.weight
 	t.open.weight += weight
+	t.written += weight
 	urgent := t.open.weight >= urgentWeight
 	if t.opts.Unsaved != nil && (before == 0 || urgent && before < urgentWeight) {
 		t.opts.Unsaved(urgent)
@@ -90,8 +91,10 @@ type Cut struct {
 	store.Batch
 	// Changes counts the tree's changes up to the last one in the batch.
 	Changes uint64
-	weight  int64
-	blobs   map[store.Token][]byte
+	// Fragments says that Fragmented has something to report.
+	Fragments bool
+	Weight    int64
+	blobs     map[store.Token][]byte
 }
 
 // Cut closes the open batch and returns it, or nil if nothing has changed. The
@@ -118,7 +121,7 @@ func (t *Tree) cut() *Cut {
 	if b.weight == 0 {
 		return nil
 	}
-	c := &Cut{Changes: t.changes, weight: b.weight, blobs: map[store.Token][]byte{}, Batch: store.Batch{
+	c := &Cut{Changes: t.changes, Weight: b.weight, blobs: map[store.Token][]byte{}, Batch: store.Batch{
 		Namespace: t.id, Base: b.base, ID: b.id, Ledger: t.ledger, DropInodes: b.drops, DropExtents: b.cuts,
 		Inodes: make([]store.Inode, 0, len(b.nodes)), Entries: make([]store.Entry, 0, len(b.entries)),
 	}}
@@ -131,7 +134,7 @@ func (t *Tree) cut() *Cut {
 	for key, change := range b.entries {
 		c.Entries = append(c.Entries, store.Entry{Parent: key.parent, Name: key.name, Ino: change.after})
 	}
-	t.sending = c
+	t.sending, c.Fragments = c, len(t.fragmented) > 0
 	t.beginBatch(c.Moment())
 	t.wake()
 	return c
@@ -181,4 +184,15 @@ func compareEntries(a, b store.Entry) int {
 		return cmp.Compare(a.Parent, b.Parent)
 	}
 	return cmp.Compare(a.Name, b.Name)
+}
+
+// IsUnsaved reports whether an inode has changes that are not yet committed.
+func (t *Tree) IsUnsaved(ino store.Ino) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.open.nodes[ino] != nil || t.sending == nil {
+		return t.open.nodes[ino] != nil
+	}
+	_, sending := slices.BinarySearchFunc(t.sending.Inodes, ino, func(i store.Inode, ino store.Ino) int { return cmp.Compare(i.Ino, ino) })
+	return sending
 }

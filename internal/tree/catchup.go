@@ -134,15 +134,14 @@ func (t *Tree) depart(n *node, stale *Stale) {
 	stale.Attrs = append(stale.Attrs, n.Ino)
 }
 
-// OldestNeeded returns the earliest commit that the tree may still read from,
-// and whether that is for a file that has since been dropped.
-func (t *Tree) OldestNeeded() (seq int64, departed bool) {
+// OldestDeparted returns the earliest commit that a dropped but open file is read from, or 0.
+func (t *Tree) OldestDeparted() int64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.departed) == 0 {
-		return t.base.Seq, false
+		return 0
 	}
-	return slices.Min(slices.Collect(maps.Values(t.departed))), true
+	return slices.Min(slices.Collect(maps.Values(t.departed)))
 }
 
 // Cached returns everything that the kernel may be holding.

@@ -95,7 +95,11 @@ func (t *Tree) apply(c *Change) {
 		t.ledger.Limits, t.ledger.History = c.Settings.Limits, c.Settings.History
 	}
 	t.changes++
-	t.addWeight(int64(len(c.Splice.Data)) + rowWeight*int64(1+len(c.Entries)))
+	weight := int64(len(c.Splice.Data)) + rowWeight*int64(1+len(c.Entries))
+	for _, x := range c.Splice.Stored {
+		weight += int64(x.Len)
+	}
+	t.addWeight(weight)
 }
 
 func (t *Tree) applyInode(inode *store.Inode) {

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"context"
 	"syscall"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 type gate struct {
 	failure      error
 	paused       bool
+	draining     bool
 	trustedUntil time.Time
 	// opened is what held-up writers wait for, if there are any.
 	opened *wait
@@ -28,14 +30,47 @@ func (t *Tree) admitWriter(now time.Time) error {
 		return syscall.EROFS
 	case !t.opts.Leased:
 		return nil
-	// The wall clock is asked too, since the monotonic one stops while the machine sleeps.
-	case !g.paused && t.open.weight < fullWeight && now.Before(g.trustedUntil) && now.UnixNano() < g.trustedUntil.UnixNano():
+	case !g.paused && !g.draining && t.open.weight < fullWeight && g.trusts(now):
 		return nil
 	}
+	return g.wait()
+}
+
+// trusts asks the wall clock too, since the monotonic one stops while the machine sleeps.
+func (g *gate) trusts(now time.Time) bool {
+	return now.Before(g.trustedUntil) && now.UnixNano() < g.trustedUntil.UnixNano()
+}
+
+func (g *gate) wait() *wait {
 	if g.opened == nil {
 		g.opened = &wait{done: make(chan struct{})}
 	}
 	return g.opened
+}
+
+// AwaitTrust returns once the lease is known to be held.
+func (t *Tree) AwaitTrust(ctx context.Context) error {
+	return t.run(ctx, func() error {
+		if t.gate.trusts(time.Now()) {
+			return nil
+		}
+		return t.gate.wait()
+	})
+}
+
+// Drain makes changes wait for good, and drops the deleted files that the kernel, now gone, still held.
+func (t *Tree) Drain(ctx context.Context) {
+	_ = t.run(ctx, func() error { // if it fails, the next holder drops them
+		t.gate.draining = true
+		if t.gate.paused && len(t.orphans) > 0 {
+			return t.gate.wait()
+		}
+		for _, n := range t.orphans {
+			n.refs = 0
+		}
+		t.reapAll()
+		return nil
+	})
 }
 
 // wake has held-up writers try again, and reports whether there were any.

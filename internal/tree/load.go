@@ -3,7 +3,7 @@ package tree
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"maps"
 	"slices"
 	"syscall"
@@ -95,7 +95,7 @@ func (t *Tree) loadInodes(inos ...store.Ino) error {
 	return t.load(store.Query{Inodes: inos, AsOf: t.departed[inos[0]]}, []loadKey{key}, func() error {
 		for _, ino := range inos {
 			if n := t.nodes[ino]; n == nil || !n.hasExtents {
-				return fmt.Errorf("inode %d: %w", ino, syscall.ESTALE)
+				return syscall.ESTALE
 			}
 		}
 		return nil
@@ -154,7 +154,7 @@ func (t *Tree) Prefetch() {
 // cancels nothing. Any other has the caller do it.
 func (t *Tree) load(q store.Query, keys []loadKey, merged func() error) *wait {
 	q.ID, q.AsOf = t.id, cmp.Or(q.AsOf, t.base.Seq)
-	generation := t.generation
+	generation, asOf := t.generation, t.base.Seq
 	t.loading++
 	w := &wait{done: make(chan struct{})}
 	job := func(ctx context.Context) {
@@ -166,7 +166,8 @@ func (t *Tree) load(q store.Query, keys []loadKey, merged func() error) *wait {
 		}
 		defer close(w.done)
 		defer t.endLoad()
-		if generation != t.generation {
+		// A commit that was collected meanwhile is one that the tree has moved on from.
+		if generation != t.generation || errors.Is(err, store.ErrGone) && asOf != t.base.Seq {
 			return
 		}
 		if w.err = err; err == nil {

@@ -24,16 +24,6 @@ func (t *Tree) Forget(ino store.Ino, count uint64) {
 	}
 }
 
-// ForgetAll is Forget for everything, once the kernel has gone.
-func (t *Tree) ForgetAll() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, n := range t.orphans {
-		n.refs = 0
-	}
-	t.reapAll()
-}
-
 func (t *Tree) noteLinks(n *node) {
 	if n.Nlink == 0 {
 		t.orphans[n.Ino] = n

@@ -21,12 +21,14 @@ func (t *Tree) read(ctx context.Context, ino store.Ino, off int64, buf []byte, r
 	var room [4]content.Piece
 	pieces := room[:0]
 	var plan aheadPlan
+	var base int64
+	whole := buf
 	err := t.run(ctx, func() error {
 		n, err := t.file(ino)
 		if err != nil {
 			return err
 		}
-		buf = buf[:max(0, min(int64(len(buf)), n.Size-off))]
+		base, buf = t.base.Seq, buf[:max(0, min(int64(len(buf)), n.Size-off))]
 		pieces = t.gather(pieces, n, off, buf)
 		if readAhead && len(pieces) > 0 {
 			plan = t.planAhead(n, off, off+int64(len(buf)))
@@ -38,6 +40,9 @@ func (t *Tree) read(ctx context.Context, ino store.Ino, off int64, buf []byte, r
 			t.reader.Prefetch(ranges)
 		}
 		err = t.reader.Read(ctx, pieces, plan.along)
+	}
+	if errors.Is(err, content.ErrMissing) && t.Stats().Base.Seq != base {
+		return t.read(ctx, ino, off, whole, false) // it may have been overwritten and collected meanwhile
 	}
 	if errors.Is(err, content.ErrDamaged) || errors.Is(err, content.ErrMissing) {
 		err = t.blame(ino, err)

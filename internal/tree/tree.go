@@ -85,6 +85,7 @@ type Tree struct {
 	open    batch
 	sending *Cut
 	changes uint64 // how many have been applied
+	written int64  // their weight
 	gate    gate
 	ahead   readAhead
 	// fragmented lists the files that Compact should look at.
@@ -262,8 +263,9 @@ func (t *Tree) Configure(ctx context.Context, set func(*Settings)) error {
 type Stats struct {
 	store.Ledger
 	Base store.Moment
-	// Changes counts those applied, and UnsavedBytes weighs those not yet committed.
+	// Changes counts those applied, Written weighs them, and UnsavedBytes weighs those not yet committed.
 	Changes      uint64
+	Written      int64
 	UnsavedBytes int64
 	Refusals     int64
 	LastRefusal  *quota.Error
@@ -273,9 +275,9 @@ type Stats struct {
 func (t *Tree) Stats() Stats {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := Stats{t.ledger, t.base, t.changes, t.open.weight, t.refusals, t.lastRefusal}
+	s := Stats{t.ledger, t.base, t.changes, t.written, t.open.weight, t.refusals, t.lastRefusal}
 	if t.sending != nil {
-		s.UnsavedBytes += t.sending.weight
+		s.UnsavedBytes += t.sending.Weight
 	}
 	return s
 }

@@ -1,0 +1,190 @@
+package fusefs
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/fsmount/fsmount/internal/session"
+	"github.com/fsmount/fsmount/internal/status"
+	"github.com/fsmount/fsmount/internal/tree"
+	"github.com/fsmount/fsmount/namespace"
+	"github.com/fsmount/fsmount/store"
+)
+
+const (
+	// cacheFor is how many seconds the kernel may keep what it is told: in effect, until told otherwise.
+	cacheFor = 365 * 24 * 3600
+	// ioSize is the buffer size that programs are advised to use. Each write is a request, so more is better.
+	ioSize = 64 << 10
+	// userXattrs is the only class of extended attribute that is stored.
+	userXattrs = "user."
+)
+
+// fileSystem holds the handlers. Those that it leaves out answer ENOSYS, or do nothing.
+type fileSystem struct {
+	fuse.RawFileSystem
+	server  *Server
+	session session.Session
+	tree    *tree.Tree
+}
+
+// shown maps a stored user or group id to the one that the kernel sees, and stored does the reverse.
+func shown(id, owner uint32) uint32 {
+	if id == store.WorkspaceOwner {
+		return owner
+	}
+	return id
+}
+
+func stored(id, owner uint32) uint32 {
+	if id == owner {
+		return store.WorkspaceOwner
+	}
+	return id
+}
+
+func (fs *fileSystem) fillAttr(out *fuse.Attr, i *store.Inode) {
+	*out = fuse.Attr{
+		Ino: uint64(i.Ino), Size: uint64(i.Size), Blocks: uint64(i.Allocated+511) / 512, Blksize: ioSize,
+		Mode: i.Mode, Nlink: i.Nlink, Rdev: i.Rdev,
+		Owner: fuse.Owner{Uid: shown(i.UID, fs.server.opts.UID), Gid: shown(i.GID, fs.server.opts.GID)},
+		Atime: uint64(i.Atime.Sec), Mtime: uint64(i.Mtime.Sec), Ctime: uint64(i.Ctime.Sec),
+		Atimensec: i.Atime.Nsec, Mtimensec: i.Mtime.Nsec, Ctimensec: i.Ctime.Nsec,
+	}
+}
+
+func (fs *fileSystem) attrReply(out *fuse.AttrOut, inode *store.Inode, err error) fuse.Status {
+	out.AttrValid = cacheFor
+	fs.fillAttr(&out.Attr, inode)
+	return fs.errno(err)
+}
+
+func (fs *fileSystem) GetAttr(cancel <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	inode, err := fs.tree.Stat(fs.server.begin(cancel), store.Ino(in.NodeId))
+	return fs.attrReply(out, &inode, err)
+}
+
+func (fs *fileSystem) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
+	uid, gid, size := stored(in.Uid, fs.server.opts.UID), stored(in.Gid, fs.server.opts.GID), int64(in.Size)
+	atime, mtime := store.Time{Sec: int64(in.Atime), Nsec: in.Atimensec}, store.Time{Sec: int64(in.Mtime), Nsec: in.Mtimensec}
+	if in.Valid&fuse.FATTR_ATIME_NOW != 0 {
+		atime = tree.Now
+	}
+	if in.Valid&fuse.FATTR_MTIME_NOW != 0 {
+		mtime = tree.Now
+	}
+	inode, err := fs.tree.SetAttrs(fs.server.begin(cancel), store.Ino(in.NodeId), tree.Attrs{
+		Mode: given(in, fuse.FATTR_MODE, &in.Mode), Size: given(in, fuse.FATTR_SIZE, &size),
+		UID: given(in, fuse.FATTR_UID, &uid), GID: given(in, fuse.FATTR_GID, &gid),
+		Atime: given(in, fuse.FATTR_ATIME, &atime), Mtime: given(in, fuse.FATTR_MTIME, &mtime),
+		// A request to set nothing is how chown(-1, -1) arrives, and how a write announces itself.
+		Unprivileged: in.Valid&fuse.FATTR_KILL_SUIDGID != 0 || in.Valid&^(fuse.FATTR_FH|fuse.FATTR_LOCKOWNER) == 0,
+	})
+	return fs.attrReply(out, &inode, err)
+}
+
+func given[T any](in *fuse.SetAttrIn, bit uint32, value *T) *T {
+	if in.Valid&bit == 0 {
+		return nil
+	}
+	return value
+}
+
+func (fs *fileSystem) Readlink(cancel <-chan struct{}, in *fuse.InHeader) ([]byte, fuse.Status) {
+	inode, err := fs.tree.Stat(fs.server.begin(cancel), store.Ino(in.NodeId))
+	return []byte(inode.Target), fs.errno(err)
+}
+
+func (fs *fileSystem) GetXAttr(cancel <-chan struct{}, in *fuse.InHeader, name string, into []byte) (uint32, fuse.Status) {
+	if name == status.Attribute {
+		return xattrReply(into, fs.status(fs.server.begin(cancel)))
+	}
+	if !strings.HasPrefix(name, userXattrs) {
+		return 0, fuse.ENOTSUP // unlike ENODATA, this stops ls asking for each file
+	}
+	inode, err := fs.tree.Stat(fs.server.begin(cancel), store.Ino(in.NodeId))
+	if err != nil {
+		return 0, fs.errno(err)
+	}
+	value, exists := inode.Xattrs.Get(name)
+	if !exists {
+		return 0, fuse.ENODATA
+	}
+	return xattrReply(into, []byte(value))
+}
+
+func (fs *fileSystem) ListXAttr(cancel <-chan struct{}, in *fuse.InHeader, into []byte) (uint32, fuse.Status) {
+	inode, err := fs.tree.Stat(fs.server.begin(cancel), store.Ino(in.NodeId))
+	if err != nil {
+		return 0, fs.errno(err)
+	}
+	var names []byte
+	for name := range inode.Xattrs.All() {
+		names = append(append(names, name...), 0)
+	}
+	return xattrReply(into, names)
+}
+
+func xattrReply(into, value []byte) (uint32, fuse.Status) {
+	if copy(into, value) < len(value) {
+		return uint32(len(value)), fuse.ERANGE
+	}
+	return uint32(len(value)), fuse.OK
+}
+
+func (fs *fileSystem) SetXAttr(cancel <-chan struct{}, in *fuse.SetXAttrIn, name string, value []byte) fuse.Status {
+	mode := tree.XattrSet
+	if in.Flags&unix.XATTR_CREATE != 0 {
+		mode = tree.XattrCreate
+	} else if in.Flags&unix.XATTR_REPLACE != 0 {
+		mode = tree.XattrReplace
+	}
+	return fs.setXattr(cancel, &in.InHeader, name, string(value), mode)
+}
+
+func (fs *fileSystem) RemoveXAttr(cancel <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
+	return fs.setXattr(cancel, in, name, "", tree.XattrRemove)
+}
+
+func (fs *fileSystem) setXattr(cancel <-chan struct{}, in *fuse.InHeader, name, value string, mode tree.XattrMode) fuse.Status {
+	switch {
+	case name == userXattrs:
+		return fuse.EINVAL
+	case !strings.HasPrefix(name, userXattrs):
+		return fuse.ENOTSUP
+	}
+	return fs.errno(fs.tree.SetXattr(fs.server.begin(cancel), store.Ino(in.NodeId), name, value, mode))
+}
+
+func (fs *fileSystem) status(c *call) []byte {
+	fs.tree.Settle(c)
+	s := fs.session.Stats()
+	text, _ := json.Marshal(status.Mount{ // nothing in it can fail to be encoded
+		Workspace: namespace.StoredName(s.Name).String(), PID: os.Getpid(), Usage: s.Usage, Limits: s.Limits,
+		ReadOnly: fs.server.opts.ReadOnly, Lost: fs.tree.Err() != nil, UnsavedBytes: s.UnsavedBytes,
+		Requests: fs.server.requests.Load(), Queries: s.Queries, Commits: s.Commits, Refusals: s.Refusals, LastRefusal: s.LastRefusal,
+	})
+	return text
+}
+
+func (fs *fileSystem) StatFs(cancel <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
+	fs.tree.Settle(fs.server.begin(cancel))
+	s := fs.tree.Stats()
+	// The unit divides the limit, so that df shows it exactly.
+	unit := min(s.Limits.MaxBytes&-s.Limits.MaxBytes, 4096)
+	free := uint64(max(0, s.Limits.MaxBytes-s.Usage.Bytes) / unit)
+	*out = fuse.StatfsOut{
+		Bsize: uint32(unit), Frsize: uint32(unit), Blocks: uint64(s.Limits.MaxBytes / unit), Bfree: free, Bavail: free,
+		Files: uint64(s.Limits.MaxFiles), Ffree: uint64(max(0, s.Limits.MaxFiles-s.Usage.Files)), NameLen: tree.MaxName,
+	}
+	return fs.errno(fs.tree.Err())
+}
+
+func (fs *fileSystem) Ioctl(<-chan struct{}, *fuse.IoctlIn, []byte, *fuse.IoctlOut, []byte) fuse.Status {
+	return fuse.Status(syscall.ENOTTY)
+}

@@ -1,0 +1,118 @@
+package fusefs
+
+import (
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/fsmount/fsmount/internal/tree"
+	"github.com/fsmount/fsmount/store"
+)
+
+func (fs *fileSystem) fillEntry(out *fuse.EntryOut, inode *store.Inode) {
+	out.NodeId, out.EntryValid, out.AttrValid = uint64(inode.Ino), cacheFor, cacheFor
+	fs.fillAttr(&out.Attr, inode)
+}
+
+func (fs *fileSystem) Lookup(cancel <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
+	inode, err := fs.tree.Lookup(fs.server.begin(cancel), store.Ino(in.NodeId), name)
+	status := fs.errno(err)
+	if status == fuse.ENOENT {
+		status = fuse.OK // node 0 is a miss that the kernel may cache
+	}
+	fs.fillEntry(out, &inode)
+	return status
+}
+
+func (fs *fileSystem) Forget(node, count uint64) { fs.tree.Forget(store.Ino(node), count) }
+
+func (fs *fileSystem) make(cancel <-chan struct{}, in *fuse.InHeader, name string, spec tree.Spec, out *fuse.EntryOut) fuse.Status {
+	spec.UID, spec.GID = stored(in.Uid, fs.server.opts.UID), stored(in.Gid, fs.server.opts.GID)
+	inode, err := fs.tree.Make(fs.server.begin(cancel), store.Ino(in.NodeId), name, spec)
+	fs.fillEntry(out, &inode)
+	return fs.errno(err)
+}
+
+func (fs *fileSystem) Mknod(cancel <-chan struct{}, in *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
+	return fs.make(cancel, &in.InHeader, name, tree.Spec{Mode: in.Mode, Rdev: in.Rdev}, out)
+}
+
+func (fs *fileSystem) Mkdir(cancel <-chan struct{}, in *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
+	return fs.make(cancel, &in.InHeader, name, tree.Spec{Mode: store.TypeDir | in.Mode&^store.TypeMask}, out)
+}
+
+func (fs *fileSystem) Symlink(cancel <-chan struct{}, in *fuse.InHeader, target, name string, out *fuse.EntryOut) fuse.Status {
+	return fs.make(cancel, in, name, tree.Spec{Mode: store.TypeSymlink | 0o777, Target: target}, out)
+}
+
+func (fs *fileSystem) Create(cancel <-chan struct{}, in *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
+	out.OpenFlags = fuse.FOPEN_KEEP_CACHE
+	status := fs.make(cancel, &in.InHeader, name, tree.Spec{Mode: store.TypeRegular | in.Mode&^store.TypeMask}, &out.EntryOut)
+	if status == fuse.Status(syscall.EEXIST) && in.Flags&unix.O_EXCL == 0 {
+		return fuse.Status(syscall.ESTALE) // another writer has just made it; this has the kernel look again
+	}
+	return status
+}
+
+func (fs *fileSystem) Tmpfile(cancel <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
+	status := fs.Create(cancel, in, "", out)
+	out.Nlink = 1 // the kernel takes one off
+	return status
+}
+
+func (fs *fileSystem) Link(cancel <-chan struct{}, in *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {
+	inode, err := fs.tree.Link(fs.server.begin(cancel), store.Ino(in.Oldnodeid), store.Ino(in.NodeId), name)
+	fs.fillEntry(out, &inode)
+	return fs.errno(err)
+}
+
+func (fs *fileSystem) Unlink(cancel <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
+	return fs.errno(fs.tree.Remove(fs.server.begin(cancel), store.Ino(in.NodeId), name, false))
+}
+
+func (fs *fileSystem) Rmdir(cancel <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
+	return fs.errno(fs.tree.Remove(fs.server.begin(cancel), store.Ino(in.NodeId), name, true))
+}
+
+var renameModes = map[uint32]tree.RenameMode{0: tree.Overwrite, unix.RENAME_NOREPLACE: tree.NoReplace, unix.RENAME_EXCHANGE: tree.Exchange}
+
+func (fs *fileSystem) Rename(cancel <-chan struct{}, in *fuse.RenameIn, from, to string) fuse.Status {
+	mode, known := renameModes[in.Flags]
+	if !known {
+		return fuse.EINVAL
+	}
+	return fs.errno(fs.tree.Rename(fs.server.begin(cancel), store.Ino(in.NodeId), from, store.Ino(in.Newdir), to, mode))
+}
+
+func (fs *fileSystem) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	if fs.server.offered&fuse.CAP_NO_OPENDIR_SUPPORT != 0 {
+		return fuse.ENOSYS
+	}
+	out.OpenFlags = fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_CACHE_DIR
+	return fuse.OK
+}
+
+func dirEntry(e tree.Listed) fuse.DirEntry {
+	return fuse.DirEntry{Name: e.Name, Mode: e.Inode.Mode, Ino: uint64(e.Inode.Ino), Off: e.Cookie}
+}
+
+func (fs *fileSystem) ReadDir(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return fs.errno(fs.tree.List(fs.server.begin(cancel), store.Ino(in.NodeId), in.Offset, false, func(e tree.Listed) bool {
+		return out.AddDirEntry(dirEntry(e))
+	}))
+}
+
+func (fs *fileSystem) ReadDirPlus(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return fs.errno(fs.tree.List(fs.server.begin(cancel), store.Ino(in.NodeId), in.Offset, true, func(e tree.Listed) bool {
+		entry := out.AddDirLookupEntry(dirEntry(e))
+		if entry != nil && e.Name != "." && e.Name != ".." {
+			fs.fillEntry(entry, e.Inode)
+		}
+		return entry != nil
+	}))
+}
+
+func (fs *fileSystem) FsyncDir(cancel <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	return fs.Fsync(cancel, in)
+}

@@ -1,0 +1,69 @@
+package fusefs
+
+import (
+	"errors"
+	"time"
+	"unsafe"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
+
+	"github.com/fsmount/fsmount/internal/tree"
+	"github.com/fsmount/fsmount/store"
+)
+
+// unwriteWait bounds a write's wait for its own invalidation, which may in turn be waiting for the write.
+const unwriteWait = 5 * time.Millisecond
+
+func bytesOf[T any](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }
+
+// refusal is the answer to a request that comes after the end.
+func refusal(request []byte) []byte {
+	header := &fuse.OutHeader{Unique: (*fuse.InHeader)(unsafe.Pointer(&request[0])).Unique, Status: -int32(unix.ENOTCONN)}
+	header.Length = uint32(unsafe.Sizeof(*header))
+	return bytesOf(header)
+}
+
+// notify sends a notification, which go-fuse's ProtocolServer leaves to its user.
+func (s *Server) notify(code int32, body, name []byte) {
+	header := &fuse.OutHeader{Status: -code}
+	header.Length = uint32(int(unsafe.Sizeof(*header)) + len(body) + len(name))
+	// ENOENT says that the kernel had nothing cached.
+	if err := s.device.notify(bytesOf(header), body, name); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENODEV) {
+		s.opts.Logger.Warn("cannot invalidate the kernel's cache", zap.Error(err))
+	}
+}
+
+// expireInode drops an inode's attributes, and its content from an offset on, unless that is negative.
+func (s *Server) expireInode(ino store.Ino, from, length int64) {
+	s.notify(fuse.NOTIFY_INVAL_INODE, bytesOf(&fuse.NotifyInvalInodeOut{Ino: uint64(ino), Off: from, Length: length}), nil)
+}
+
+// invalidate must not be called from a handler, whose caller holds the locks that it waits for.
+func (s *Server) invalidate(stale tree.Stale) {
+	for _, e := range stale.Entries {
+		body := &fuse.NotifyInvalEntryOut{Parent: uint64(e.Parent), NameLen: uint32(len(e.Name))}
+		s.notify(fuse.NOTIFY_INVAL_ENTRY, bytesOf(body), []byte(e.Name+"\x00"))
+	}
+	for _, ino := range stale.Attrs {
+		s.expireInode(ino, -1, 0)
+	}
+	for _, ino := range stale.Data {
+		s.expireInode(ino, 0, 0)
+	}
+}
+
+// unwrite drops pages into which the kernel copied bytes that were then refused, or put elsewhere.
+func (s *Server) unwrite(c *call, ino store.Ino, off, length int64) {
+	c.Done()
+	dropped := make(chan struct{})
+	go func() {
+		defer close(dropped)
+		s.expireInode(ino, off, length)
+	}()
+	select {
+	case <-dropped:
+	case <-time.After(unwriteWait):
+	}
+}

@@ -1,0 +1,171 @@
+package fusefs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
+
+	"github.com/fsmount/fsmount/internal/mountpoint"
+	"github.com/fsmount/fsmount/internal/session"
+)
+
+const (
+	// maxTransfer is the largest READ or WRITE.
+	maxTransfer = 1 << 20
+	// maxBackground bounds the kernel's own reads ahead and writes of mapped pages.
+	maxBackground = 64
+)
+
+// DefaultDBTimeout is how long a call waits for the database if Options does not say.
+const DefaultDBTimeout = time.Minute
+
+// ErrKernel means that this kernel's FUSE cannot keep a workspace safe.
+var ErrKernel = errors.New("this kernel's FUSE, like gVisor's, cannot be relied on to wait for fsync or to drop stale caches; " +
+	"mount on the host and bind the directory into the sandbox")
+
+// Options configure a mount.
+type Options struct {
+	// UID and GID are whom the workspace's owner appears as.
+	UID, GID             uint32
+	AllowOther, ReadOnly bool
+	// SyncClose makes closing a changed file wait for the commit.
+	SyncClose bool
+	// DBTimeout is how long a call waits for the database before it fails with EIO.
+	DBTimeout time.Duration
+	Logger    *zap.Logger
+	// DisabledCapabilities are treated as if the kernel did not offer them.
+	DisabledCapabilities uint64
+}
+
+// Server serves one mount.
+type Server struct {
+	opts     Options
+	protocol *fuse.ProtocolServer
+	device   device
+	offered  uint64 // the kernel's capabilities
+	requests atomic.Int64
+
+	// inline is the call that the reading goroutine is handling.
+	inline    atomic.Pointer[call]
+	spares    chan *call
+	readers   sync.WaitGroup
+	done      chan struct{}
+	closeOnce func() error
+}
+
+// Mount attaches s to dir, and returns once it is being served.
+func Mount(dir string, s session.Session, o Options) (*Server, error) {
+	o.DBTimeout, o.Logger = cmp.Or(o.DBTimeout, DefaultDBTimeout), cmp.Or(o.Logger, zap.NewNop())
+	fd, err := mountpoint.Attach(dir, mountpoint.Options{Source: "fsmount", AllowOther: o.AllowOther, ReadOnly: o.ReadOnly, MaxRead: maxTransfer})
+	if err != nil {
+		return nil, err
+	}
+	server := &Server{opts: o, spares: make(chan *call, spareCalls), done: make(chan struct{})}
+	server.protocol = fuse.NewProtocolServer(&fileSystem{fuse.NewDefaultRawFileSystem(), server, s, s.Tree()}, &fuse.MountOptions{
+		MaxWrite: maxTransfer, MaxBackground: maxBackground, ExplicitDataCacheControl: true, EnableSymlinkCaching: true,
+		ExtraCapabilities: fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_NO_OPENDIR_SUPPORT, DisabledCapabilities: fuse.CAP_PASSTHROUGH,
+		Logger: zap.NewStdLog(o.Logger),
+	})
+	if err = server.device.open(fd); err == nil {
+		err = server.greet()
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("mounting %s: %w", dir, err), mountpoint.Detach(dir, true), server.device.close())
+	}
+	server.closeOnce = sync.OnceValue(server.close)
+	s.OnStale(server.invalidate)
+	s.Tree().OnSettle(server.device.settle)
+	server.readers.Go(server.read)
+	go func() {
+		server.readers.Wait()
+		close(server.done)
+	}()
+	go func() {
+		select {
+		case <-s.Done():
+			server.invalidate(s.Tree().Cached()) // or programs would go on reading what is no longer true
+		case <-server.done:
+		}
+	}()
+	return server, nil
+}
+
+// greet answers the kernel's first request.
+func (s *Server) greet() error {
+	c, err := s.newCall()
+	if err != nil {
+		return err
+	}
+	defer s.retire(c)
+	n, err := s.device.next(c.in, false)
+	if err != nil {
+		return err
+	}
+	hello := (*fuse.InitIn)(unsafe.Pointer(&c.in[0]))
+	hello.Flags &^= uint32(s.opts.DisabledCapabilities)
+	hello.Flags2 &^= uint32(s.opts.DisabledCapabilities >> 32)
+	s.offered = hello.Flags64()
+	// Every Linux that has notifications offers these; a reimplementation offers only what it has.
+	const telling = fuse.CAP_POSIX_LOCKS | fuse.CAP_ASYNC_READ | fuse.CAP_BIG_WRITES
+	if s.offered&telling == 0 || !hello.SupportsNotify(fuse.NOTIFY_INVAL_ENTRY) {
+		return ErrKernel
+	}
+	s.answer(c, n)
+	return nil
+}
+
+// read handles requests one after another, which spares each a change of
+// threads, until one must wait. That call then starts the next reader.
+func (s *Server) read() {
+	c, err := s.newCall()
+	if err != nil {
+		s.opts.Logger.Error("cannot serve the mount", zap.Error(err))
+		return
+	}
+	defer s.retire(c)
+	for answered := false; c.ended == nil; answered = true {
+		n, err := s.device.next(c.in, answered)
+		if err != nil {
+			if !errors.Is(err, unix.ENODEV) {
+				s.opts.Logger.Error("cannot read from the kernel", zap.Error(err))
+			}
+			return
+		}
+		s.requests.Add(1)
+		s.inline.Store(c)
+		s.answer(c, n)
+	}
+}
+
+func (s *Server) answer(c *call, size int) {
+	c.request[0], c.reply[0] = c.in[:size], c.out
+	if n, _ := s.protocol.HandleRequest(c.request[:], c.reply[:]); n > 0 {
+		// ENOENT says that the caller no longer waits, and ENODEV that the mount is gone.
+		if err := s.device.reply(c.out[:n]); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENODEV) {
+			s.opts.Logger.Error("cannot answer the kernel", zap.Error(err))
+		}
+	}
+}
+
+// Done is closed when the kernel has ended the connection, and every call has returned.
+func (s *Server) Done() <-chan struct{} { return s.done }
+
+// Close stops serving. Programs that still use a detached mount get ENOTCONN.
+func (s *Server) Close() error { return s.closeOnce() }
+
+func (s *Server) close() error {
+	s.device.stop()
+	<-s.done
+	for len(s.spares) > 0 {
+		(<-s.spares).free()
+	}
+	return s.device.close()
+}

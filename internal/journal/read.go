@@ -1,0 +1,126 @@
+package journal
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/fsmount/fsmount/internal/tree"
+	"github.com/fsmount/fsmount/store"
+)
+
+// ErrInUse means that a live process has the journal.
+var ErrInUse = errors.New("the journal is in use")
+
+// IDs lists the journals of one namespace, or of all if id is zero.
+func IDs(stateDir string, id store.ID) ([]string, error) {
+	entries, err := os.ReadDir(filepath.Join(stateDir, folder))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var ids []string
+	for _, e := range entries {
+		if e.IsDir() && (id == store.ID{} || strings.HasPrefix(e.Name(), namespacePrefix(id))) {
+			ids = append(ids, e.Name())
+		}
+	}
+	return ids, err
+}
+
+// Open locks a journal that its writer has left. A missing one is fs.ErrNotExist.
+func Open(stateDir, id string) (*Journal, error) {
+	if id != filepath.Base(id) || !filepath.IsLocal(id) {
+		return nil, fs.ErrNotExist
+	}
+	j := &Journal{Dir: filepath.Join(stateDir, folder, id)}
+	// The description is written last, so without one the folder may still be in the making.
+	text, err := os.ReadFile(filepath.Join(j.Dir, aboutFile))
+	if err != nil {
+		return nil, err
+	}
+	j.lock = flock.New(filepath.Join(j.Dir, lockFile))
+	if locked, err := j.lock.TryLock(); !locked {
+		return nil, cmp.Or(err, ErrInUse)
+	}
+	if err = json.Unmarshal(text, &j.About); err == nil && j.Format > store.Format {
+		err = store.ErrNewerFormat
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("journal %s: %w", j.Dir, err), j.Close())
+	}
+	return j, nil
+}
+
+// Size returns the journal's bytes, and when it was last written.
+func (j *Journal) Size() (size int64, modified time.Time) {
+	for _, name := range batchFiles {
+		if info, err := os.Stat(filepath.Join(j.Dir, name)); err == nil {
+			size += info.Size()
+			if info.ModTime().After(modified) {
+				modified = info.ModTime()
+			}
+		}
+	}
+	return size, modified
+}
+
+// Batch is the changes that lead from Base to commit ID.
+type Batch struct {
+	Base    store.Moment
+	ID      store.Token
+	Changes []tree.Change
+	// AfterGap says that the batch before this one has lost its tail, as a power cut can leave it.
+	AfterGap bool
+	previous uint64
+}
+
+// Moment is the commit that b becomes.
+func (b *Batch) Moment() store.Moment { return store.Moment{Seq: b.Base.Seq + 1, Commit: b.ID} }
+
+// Batches returns the last batch, and before it the one that it builds on, if
+// that is still there. Either may have been committed.
+func (j *Journal) Batches() ([]Batch, error) {
+	var batches []Batch
+	for _, name := range batchFiles {
+		data, err := os.ReadFile(filepath.Join(j.Dir, name))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		if b := parse(data); len(b.Changes) > 0 {
+			batches = append(batches, b)
+		}
+	}
+	if len(batches) < 2 {
+		return batches, nil
+	}
+	slices.SortFunc(batches, func(a, b Batch) int { return cmp.Compare(a.Base.Seq, b.Base.Seq) })
+	if batches[1].Base != batches[0].Moment() {
+		return batches[1:], nil
+	}
+	batches[1].AfterGap = batches[1].previous != uint64(len(batches[0].Changes))
+	return batches, nil
+}
+
+// parse reads one file, up to its last whole record.
+func parse(data []byte) Batch {
+	record, rest := unseal(data, store.Token{})
+	h, ok := decodeHeader(record)
+	b := Batch{Base: h.base, ID: h.id, previous: h.previous}
+	for ok {
+		var c tree.Change
+		record, rest = unseal(rest, h.id)
+		if c, ok = decodeRecord(record); ok {
+			b.Changes = append(b.Changes, c)
+		}
+	}
+	return b
+}

@@ -1,0 +1,165 @@
+// Package session joins a tree to a store. It has the three ways to be in a namespace:
+//
+//   - A Holder has the lease. It acknowledges changes from memory, journals
+//     them, commits them in batches, and lets guests in between.
+//   - A guest (View, Update) makes one call. It asks any holder to save, or to
+//     yield a turn, and commits against the sequence number that it read.
+//   - A Follower only reads, and catches up with each commit.
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/fsmount/fsmount/internal/content"
+	"github.com/fsmount/fsmount/internal/tree"
+	"github.com/fsmount/fsmount/quota"
+	"github.com/fsmount/fsmount/store"
+)
+
+// DefaultHistory is how far back a new namespace can be restored.
+const DefaultHistory = 24 * time.Hour
+
+// ErrLost means that the session has ended because the namespace is no longer its own.
+var ErrLost = errors.New("the workspace is lost")
+
+// ErrOwned matches every *OwnedError.
+var ErrOwned = errors.New("the namespace is owned by another")
+
+// OwnedError says who holds a lease.
+type OwnedError struct{ Owner string }
+
+func (e *OwnedError) Error() string { return "in use by " + e.Owner }
+
+// Is makes errors.Is(err, ErrOwned) hold.
+func (e *OwnedError) Is(target error) bool { return target == ErrOwned }
+
+// Config is what the sessions on one database share.
+type Config struct {
+	Log      *zap.Logger
+	Cache    *content.Cache
+	Author   store.Author
+	Defaults quota.Limits // of a new namespace
+	// Patience is how long a call that is not a mount's waits out an outage.
+	Patience time.Duration
+}
+
+// DB starts sessions on one database.
+type DB struct {
+	Config
+	// Store retries for Patience, and forever is the same store retrying without end.
+	Store   store.Store
+	forever store.Store
+	queries atomic.Int64
+	writers keyedLock
+}
+
+// NewDB returns a DB on s.
+func NewDB(s store.Store, c Config) *DB {
+	db := &DB{Config: c}
+	down := &outage{log: c.Log}
+	db.Store = &patient{Store: s, patience: c.Patience, calls: &db.queries, outage: down}
+	db.forever = &patient{Store: s, calls: &db.queries, outage: down}
+	return db
+}
+
+// Session is a namespace that stays open, as a mount needs it.
+type Session interface {
+	Tree() *tree.Tree
+	// Sync returns once every change so far is committed, by a session that still holds its lease.
+	Sync(ctx context.Context) error
+	// OnStale has invalidate called, with no lock held, after each change by another writer.
+	OnStale(invalidate func(tree.Stale))
+	// Done is closed when the session ends, and Err then says why.
+	Done() <-chan struct{}
+	Err() error
+	Stats() Stats
+	// Close saves everything and frees the lease.
+	Close(ctx context.Context) error
+}
+
+// Stats describes a session.
+type Stats struct {
+	tree.Stats
+	Name             string // as stored
+	Queries, Commits int64
+}
+
+// seed describes a new, empty namespace.
+func (db *DB) seed(name string, limits quota.Limits) store.Seed {
+	return store.Seed{
+		Name: name, Namespace: 1 + rand.Int64N(store.Alive-1), Commit: store.NewToken(), Author: db.Author,
+		Root: tree.RootInode(store.TimeOf(time.Now())),
+		Ledger: store.Ledger{
+			Limits: db.Defaults.With(limits), History: DefaultHistory, NextIno: store.Root + 1, NextVersion: 2,
+		},
+	}
+}
+
+// Ensure returns the head of a namespace, which it creates with the given limits if it is new.
+func (db *DB) Ensure(ctx context.Context, name string, limits quota.Limits) (store.Head, error) {
+	head, err := db.Head(ctx, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return db.Store.Create(ctx, db.seed(name, limits))
+	}
+	return head, err
+}
+
+// Head returns what is committed of a namespace, without asking its holder to save.
+func (db *DB) Head(ctx context.Context, name string) (store.Head, error) {
+	return db.head(ctx, store.Query{Name: name})
+}
+
+func (db *DB) head(ctx context.Context, q store.Query) (store.Head, error) {
+	rows, err := db.Store.Load(ctx, q)
+	if err != nil {
+		return store.Head{}, err
+	}
+	return rows.Head, nil
+}
+
+// inlineContent is the most content that travels in a commit. More is sent ahead, which is quicker.
+const inlineContent = 256 << 10
+
+// send commits a batch, to which it adds the author.
+func (db *DB) send(ctx context.Context, s store.Store, b store.Batch) error {
+	b.Author = db.Author
+	size := 0
+	for i := range b.Blocks {
+		size += len(b.Blocks[i].Data)
+	}
+	if size <= inlineContent {
+		return s.Commit(ctx, &b)
+	}
+	// Named after its first blob, the stage is the same on every attempt, and no other batch's.
+	blocks, stage := b.Blocks, b.Blocks[0].Blob
+	b.Blocks, b.Stages = nil, append(b.Stages[:len(b.Stages):len(b.Stages)], stage)
+	for attempt := 1; ; attempt++ {
+		if err := s.Stage(ctx, b.Namespace, stage, blocks); err != nil {
+			return fmt.Errorf("sending content: %w", err)
+		}
+		// A stage is not durable by itself, so a crash of the database can lose it.
+		if err := s.Commit(ctx, &b); !errors.Is(err, store.ErrStageLost) || attempt == 5 {
+			return err
+		}
+	}
+}
+
+// sleep waits for d, or until ctx ends.
+func sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return ctx.Err()
+	}
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

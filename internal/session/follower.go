@@ -1,0 +1,130 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/fsmount/fsmount/internal/tree"
+	"github.com/fsmount/fsmount/store"
+)
+
+const (
+	// followEvery keeps a follower within 250 ms of a commit, with time to spare for the query.
+	followEvery = 100 * time.Millisecond
+	// A reader's pin lasts pinLife, and is renewed every pinEvery.
+	pinLife  = 10 * time.Minute
+	pinEvery = time.Minute
+)
+
+// Follower is a session that only reads. It needs no lease, and no right but SELECT.
+type Follower struct {
+	resident
+	pin readerPin
+}
+
+// Follow opens a namespace for reading: as of a commit, or with at zero, as it goes on changing.
+func (db *DB) Follow(ctx context.Context, name string, at int64) (*Follower, error) {
+	q := store.Query{Name: name, AsOf: at, From: store.Root}
+	rows, err := db.Store.Load(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	f := &Follower{pin: db.readerPin(rows.Head.ID)}
+	if err := f.pin.keep(ctx, at); err != nil {
+		return nil, err
+	}
+	f.begin(db, name)
+	f.tree = tree.New(f.life, q, rows, tree.Options{Source: db.forever, Cache: db.Cache, Mounted: true, ReadOnly: true})
+	f.tree.Prefetch()
+	f.workers.Go(func() {
+		if at == 0 {
+			f.followAll()
+		}
+		for sleep(f.life, pinEvery) == nil {
+			_ = f.pin.keep(f.life, at) // if the commit is gone, reads say so
+		}
+	})
+	return f, nil
+}
+
+func (f *Follower) followAll() {
+	for failing := false; sleep(f.life, followEvery) == nil; {
+		stale, _, err := f.tree.CatchUp(f.life)
+		if errors.Is(err, store.ErrNotFound) {
+			f.fail(fmt.Errorf("%w: it is no longer in the database", ErrLost))
+		} else if err != nil && !failing && f.Err() == nil {
+			f.db.Log.Error("cannot follow the namespace; trying again", zap.Error(err))
+		}
+		failing = err != nil
+		f.invalidate(stale)
+		// A file that is gone but still open here needs the last commit that had it.
+		f.tree.Settle(f.life)
+		_ = f.pin.keep(f.life, f.tree.OldestDeparted()) // if the commit is gone, reads say so
+	}
+}
+
+// Sync implements Session.
+func (f *Follower) Sync(context.Context) error { return f.Err() }
+
+// Close implements Session.
+func (f *Follower) Close(ctx context.Context) error {
+	f.fail(errClosed)
+	f.workers.Wait()
+	f.pin.drop(ctx)
+	return nil
+}
+
+// readerPin keeps a commit from being collected, if the login may write.
+type readerPin struct {
+	db      *DB
+	id      store.ID
+	name    string
+	seq     int64
+	renewed time.Time
+	denied  bool
+}
+
+func (db *DB) readerPin(id store.ID) readerPin {
+	return readerPin{db: db, id: id, name: "/reader/" + store.NewToken().String()}
+}
+
+// keep pins seq, or nothing if that is zero. It asks the database only when it must.
+func (p *readerPin) keep(ctx context.Context, seq int64) error {
+	if seq == 0 {
+		p.drop(ctx)
+	}
+	if seq == 0 || p.denied || seq == p.seq && time.Since(p.renewed) < pinEvery {
+		return nil
+	}
+	p.seq, p.renewed = seq, time.Now()
+	err := p.db.Store.Pin(ctx, p.id, p.name, seq, pinLife)
+	if p.denied = errors.Is(err, store.ErrDenied); p.denied {
+		p.seq = 0
+		return nil
+	}
+	return err
+}
+
+func (p *readerPin) drop(ctx context.Context) {
+	if p.seq != 0 {
+		ctx, cancel := tidying(ctx)
+		defer cancel()
+		p.seq = 0
+		_ = p.db.Store.Unpin(ctx, p.id, p.name) // it expires by itself
+	}
+}
+
+// Retain keeps a commit from being collected until release is called. A login
+// that may not write has only the grace that every recent commit gets.
+func (db *DB) Retain(ctx context.Context, id store.ID, seq int64) (release func(), err error) {
+	pin := db.readerPin(id)
+	if err := pin.keep(ctx, seq); err != nil {
+		return nil, err
+	}
+	stop := every(context.WithoutCancel(ctx), pinEvery, func(ctx context.Context) { _ = pin.keep(ctx, seq) })
+	return func() { stop(); pin.drop(ctx) }, nil
+}

@@ -1,0 +1,263 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/fsmount/fsmount/internal/content"
+	"github.com/fsmount/fsmount/internal/tree"
+	"github.com/fsmount/fsmount/store"
+)
+
+const (
+	// firstTurn is the turn that a guest asks for until one has proved too short.
+	firstTurn = 500 * time.Millisecond
+	// slowCall is the length of a call that quicker ones could keep from ever committing.
+	slowCall = 25 * time.Millisecond
+)
+
+// Visit is a guest's view of a namespace, at one commit.
+type Visit struct {
+	*tree.Tree
+	Head store.Head
+	// Stages lists the staged content that the changes use.
+	Stages []store.Token
+}
+
+func (db *DB) visit(ctx context.Context, q store.Query, rows *store.Rows, opts tree.Options) *Visit {
+	opts.Source, opts.Cache = db.Store, db.Cache
+	return &Visit{Tree: tree.New(ctx, q, rows, opts), Head: rows.Head}
+}
+
+// View calls read on a namespace as it is now, with all that a live mount has
+// acknowledged, or as of q.AsOf. q names the namespace and says what to load
+// first. read is called again if that commit is collected under it.
+func (db *DB) View(ctx context.Context, q store.Query, read func(*Visit) error) error {
+	for {
+		rows, err := db.Store.Load(ctx, q)
+		if err == nil && q.AsOf == 0 {
+			var head store.Head
+			if head, err = db.Saved(ctx, rows.Head); err == nil && head.Seq != rows.Head.Seq {
+				rows, err = db.Store.Load(ctx, q)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		err = read(db.visit(ctx, q, rows, tree.Options{ReadOnly: true}))
+		if q.AsOf != 0 || !db.wasCollected(ctx, rows.Head, err) {
+			return err
+		}
+	}
+}
+
+// wasCollected reports whether err came of reading a commit that is no longer retained.
+func (db *DB) wasCollected(ctx context.Context, head store.Head, err error) bool {
+	if !errors.Is(err, store.ErrGone) && !errors.Is(err, content.ErrMissing) {
+		return false
+	}
+	retained, err := db.isRetained(ctx, head.ID, head.Moment)
+	return err == nil && !retained
+}
+
+// Saved returns a head that includes all that head's holder has acknowledged. If
+// the holder is silent, or this login may not ask it, that is what is committed.
+func (db *DB) Saved(ctx context.Context, head store.Head) (store.Head, error) {
+	if head.Lease.Holder.IsZero() || head.Lease.Kind == store.Brief || silence(head) > leaseLife {
+		return head, nil
+	}
+	request := store.Request{ID: store.NewToken(), Kind: store.Save}
+	if err := db.Store.Ask(ctx, head.ID, request); errors.Is(err, store.ErrDenied) {
+		return head, nil
+	} else if err != nil {
+		return head, err
+	}
+	start := time.Now()
+	return db.await(ctx, head, request.ID, func(now store.Head) bool {
+		// A holder that an outage silenced may be back already, and is given a moment.
+		return silence(now) > deadAfter && time.Since(start) > longestPause
+	})
+}
+
+// await polls until a request is met, the lease leaves the holder that was asked, or enough says so.
+func (db *DB) await(ctx context.Context, asked store.Head, request store.Token, enough func(store.Head) bool) (store.Head, error) {
+	for start := time.Now(); ; {
+		head, filed, err := db.Store.Pending(ctx, asked.ID, request)
+		switch {
+		case err != nil || head.Lease.Holder != asked.Lease.Holder || enough(head):
+			return head, err
+		case !filed && time.Since(start) < store.RequestLife-renewEvery:
+			return head, nil
+		case !filed:
+			return head, fmt.Errorf("%w, which does not answer", &OwnedError{head.Lease.Owner})
+		}
+		if err := sleep(ctx, pollPause(start)); err != nil {
+			return head, err
+		}
+	}
+}
+
+// Update calls change on a namespace's newest state, and commits what it did as
+// one atomic step, which a live mount has seen by the time Update returns.
+// Nothing is committed if change fails. It is called again whenever another
+// writer gets in first. With create, a missing namespace is made, provided that
+// change succeeds on an empty one.
+func (db *DB) Update(ctx context.Context, q store.Query, create bool, change func(*Visit) error) error {
+	unlock, err := db.writers.lock(ctx, q.Name)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	u := &update{DB: db, q: q, change: change, turn: firstTurn}
+	for conflicts := 0; ; conflicts++ {
+		rows, err := db.Store.Load(ctx, q)
+		if errors.Is(err, store.ErrNotFound) && create {
+			rows, err = u.create(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		switch head := rows.Head; {
+		case !head.Lease.Holder.IsZero():
+			err = u.inTurn(ctx, rows)
+		case conflicts >= 2 && u.took > slowCall:
+			err = u.underLease(ctx, head, watch{})
+		default:
+			err = u.attempt(ctx, rows, store.Batch{})
+		}
+		if !isContention(err) {
+			return err
+		}
+		if err := sleep(ctx, rand.N(1+time.Duration(min(conflicts, 16))*min(u.took, slowCall))); err != nil {
+			return err
+		}
+	}
+}
+
+// update is one call of Update.
+type update struct {
+	*DB
+	q         store.Query
+	change    func(*Visit) error
+	turn      time.Duration
+	took      time.Duration // by the last attempt
+	committed bool
+}
+
+// create makes the namespace, unless the change would be refused there.
+func (u *update) create(ctx context.Context) (*store.Rows, error) {
+	seed := u.seed(u.q.Name, u.Defaults)
+	empty := &store.Rows{Head: store.Head{Name: seed.Name, Ledger: seed.Ledger}, Inodes: []store.Inode{seed.Root}}
+	if err := u.change(u.visit(ctx, store.Query{Dirs: []store.Ino{store.Root}}, empty, tree.Options{})); err != nil {
+		return nil, err
+	}
+	if _, err := u.Store.Create(ctx, seed); err != nil {
+		return nil, err
+	}
+	return u.Store.Load(ctx, u.q)
+}
+
+// attempt makes the change on rows, and commits it with the holder or turn of authority.
+func (u *update) attempt(ctx context.Context, rows *store.Rows, authority store.Batch) error {
+	defer func(start time.Time) { u.took = time.Since(start) }(time.Now())
+	v := u.visit(ctx, u.q, rows, tree.Options{KeepOrphans: !authority.Turn.IsZero()})
+	if err := u.change(v); u.wasCollected(ctx, rows.Head, err) {
+		return store.ErrMoved
+	} else if err != nil {
+		return err
+	}
+	cut := v.Cut()
+	if cut == nil {
+		return nil
+	}
+	cut.Holder, cut.Turn, cut.Stages = authority.Holder, authority.Turn, v.Stages
+	if err := u.send(ctx, u.Store, cut.Batch); err != nil {
+		return err
+	}
+	u.committed = true
+	if authority.Turn.IsZero() {
+		u.collectSometimes(ctx, cut)
+	}
+	return nil
+}
+
+// inTurn asks the holder for a turn, and makes the change in it.
+func (u *update) inTurn(ctx context.Context, rows *store.Rows) error {
+	asked := rows.Head
+	request := store.Request{ID: store.NewToken(), Kind: store.Yield, Need: u.turn}
+	if err := u.Store.Ask(ctx, asked.ID, request); err != nil {
+		return err
+	}
+	var w watch
+	dead := false
+	head, err := u.await(ctx, asked, request.ID, func(head store.Head) bool {
+		dead = w.isDead(head, leaseLife)
+		return dead || head.Lease.Turn == request.ID
+	})
+	if err != nil || head.Lease.Turn != request.ID {
+		u.withdraw(ctx, asked.ID, request.ID)
+		if err == nil && dead {
+			return u.underLease(ctx, head, w)
+		}
+		return cmp.Or(err, store.ErrFenced)
+	}
+
+	granted := time.Now()
+	if head.Seq != asked.Seq {
+		rows, err = u.Store.Load(ctx, u.q)
+	}
+	if err == nil {
+		err = u.attempt(ctx, rows, store.Batch{Turn: request.ID})
+	}
+	if !u.committed {
+		u.withdraw(ctx, asked.ID, request.ID)
+		u.turn = max(u.turn, 3*time.Since(granted))
+		return err
+	}
+	// The holder deletes the request once its kernel has been told. The change is
+	// made whatever happens now, and a silent holder catches up before it writes.
+	_, _ = u.await(ctx, asked, request.ID, func(head store.Head) bool { return silence(head) > deadAfter })
+	return nil
+}
+
+// underLease makes the change while holding the lease, which is free, or which w has seen to be dead.
+func (u *update) underLease(ctx context.Context, head store.Head, w watch) error {
+	err := u.withLease(ctx, head, claim{watch: w}, func(head store.Head) error {
+		authority := store.Batch{Holder: head.Lease.Holder}
+		if head.Lease.Unclean {
+			if err := u.sweep(ctx, head.ID, authority.Holder); err != nil {
+				return err
+			}
+		}
+		rows, err := u.Store.Load(ctx, u.q)
+		if err != nil {
+			return err
+		}
+		return u.attempt(ctx, rows, authority)
+	})
+	if errors.Is(err, ErrOwned) {
+		return store.ErrFenced // a mount got in first, so ask it
+	}
+	return err
+}
+
+// sweep drops the deleted files that a mount, now gone, had open.
+func (db *DB) sweep(ctx context.Context, id store.ID, holder store.Token) error {
+	q := store.Query{ID: id, Orphans: true}
+	rows, err := db.Store.Load(ctx, q)
+	if err != nil {
+		return err
+	}
+	v := db.visit(ctx, q, rows, tree.Options{})
+	v.Drain(ctx)
+	cut := v.Cut()
+	if cut == nil {
+		return nil
+	}
+	cut.Holder = holder
+	return db.send(ctx, db.Store, cut.Batch)
+}

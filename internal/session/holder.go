@@ -1,0 +1,200 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/fsmount/fsmount/internal/journal"
+	"github.com/fsmount/fsmount/internal/tree"
+	"github.com/fsmount/fsmount/quota"
+	"github.com/fsmount/fsmount/store"
+)
+
+// OwnOptions say how to get a namespace's lease.
+type OwnOptions struct {
+	// StateDir keeps the journals.
+	StateDir string
+	// Where completes the description of the owner that others are shown.
+	Where string
+	// Takeover asks a live owner to leave, and Wait waits for it to.
+	Takeover bool
+	Wait     time.Duration
+	// Limits that are not zero replace the stored ones.
+	Limits quota.Limits
+}
+
+// Holder is a session that has the lease.
+type Holder struct {
+	resident
+	id      store.ID
+	token   store.Token
+	journal *journal.Writer
+	// unsaved and urgent wake the committer, hinted and polled the host of guests, and fragmented the compactor.
+	unsaved, urgent, hinted, polled, fragmented chan struct{}
+	// breakUntil is when the next guest may have a turn. Only hostAll uses it.
+	breakUntil time.Time
+
+	mu    sync.Mutex // guards the rest
+	saved uint64     // how many of the tree's changes are committed
+	round *round
+}
+
+// Own takes a namespace's lease, creating the namespace if it is new. What a
+// killed holder left in the state folder is committed first.
+func (db *DB) Own(ctx context.Context, name string, o OwnOptions) (_ *Holder, err error) {
+	if err := db.Defaults.With(o.Limits).Validate(); err != nil {
+		return nil, err
+	}
+	head, err := db.Ensure(ctx, name, o.Limits)
+	if err != nil {
+		return nil, err
+	}
+	left, err := openLeftJournals(ctx, o.StateDir, head)
+	if err != nil {
+		return nil, err
+	}
+	defer left.close()
+
+	h := &Holder{id: head.ID, token: store.NewToken(), round: newRound(),
+		unsaved: newSignal(), urgent: newSignal(), hinted: newSignal(), polled: newSignal(), fragmented: newSignal()}
+	// The journal comes before the lease, so that a restart can always tell that this holder is dead.
+	h.journal, err = journal.Create(o.StateDir, journal.About{Database: db.Store.String(), Name: name, Namespace: h.id, Holder: h.token})
+	if err != nil {
+		return nil, err
+	}
+	h.begin(db, name)
+	if err := h.start(ctx, head, o, left); err != nil {
+		h.end(err)
+		h.workers.Wait()
+		if !errors.Is(err, ErrOwned) {
+			_ = h.release(ctx, true)
+		}
+		return nil, errors.Join(err, h.journal.Remove())
+	}
+	return h, nil
+}
+
+func (h *Holder) start(ctx context.Context, head store.Head, o OwnOptions, left leftJournals) error {
+	_, err := h.db.acquire(ctx, head, claim{
+		Claim:    store.Claim{Holder: h.token, Kind: store.Exclusive, Owner: describeOwner(o.Where)},
+		takeover: o.Takeover, wait: o.Wait, dead: left.holders(),
+	})
+	if err != nil {
+		return err
+	}
+	if len(left) > 0 {
+		stop := h.db.renewing(ctx, h.id, h.token)
+		err := h.db.replayAll(ctx, h.id, h.token, left)
+		if stop(); err != nil {
+			return err
+		}
+	}
+	q := store.Query{ID: h.id, From: store.Root, Orphans: true}
+	rows, err := h.db.Store.Load(ctx, q)
+	if err != nil {
+		return err
+	}
+	h.tree = tree.New(h.life, q, rows, tree.Options{
+		Source: h.db.forever, Cache: h.db.Cache, Mounted: true, Leased: true, Journal: h.journal, Unsaved: h.noteUnsaved,
+	})
+	h.tree.Prefetch()
+	for _, work := range []func(){h.commitAll, h.compactAll, h.renewAll, h.hostAll, h.collectAll} {
+		h.workers.Go(work)
+	}
+	if o.Limits == (quota.Limits{}) {
+		return nil
+	}
+	if err := h.tree.Configure(ctx, func(s *tree.Settings) { s.Limits = s.Limits.With(o.Limits) }); err != nil {
+		return err
+	}
+	return h.save(ctx)
+}
+
+// tend renews the lease and does t.
+func (h *Holder) tend(t store.Tending) (store.Head, []store.Request, error) {
+	t.Holder = h.token
+	start, base := time.Now(), h.tree.Stats().Base
+	head, requests, err := h.db.forever.Tend(h.life, h.id, t)
+	if err == nil && (head.Seq < base.Seq || head.Seq == base.Seq && head.Moment != base) {
+		err = store.ErrMoved
+	}
+	if err != nil {
+		h.loseOn(err)
+		return head, nil, err
+	}
+	h.tree.Trust(start.Add(trustSpan))
+	return head, requests, nil
+}
+
+// renewAll keeps the lease renewed, and polls for guests in case hints are being lost.
+func (h *Holder) renewAll() {
+	for failing := false; ; {
+		start := time.Now()
+		_, requests, err := h.tend(store.Tending{})
+		if err != nil && !failing && h.Err() == nil {
+			h.db.Log.Error("cannot renew the lease; trying again", zap.Error(err))
+		}
+		if failing = err != nil; len(requests) > 0 {
+			signal(h.polled)
+		}
+		pause := renewEvery - time.Since(start)
+		if failing {
+			pause = longestPause
+		}
+		if sleep(h.life, pause) != nil {
+			return
+		}
+	}
+}
+
+// loseOn ends the session if err shows that the namespace is no longer this holder's.
+func (h *Holder) loseOn(err error) {
+	switch {
+	case errors.Is(err, store.ErrFenced):
+		h.fail(fmt.Errorf("%w: another owner has taken it", ErrLost))
+	case errors.Is(err, store.ErrNotFound):
+		h.fail(fmt.Errorf("%w: it is no longer in the database", ErrLost))
+	case errors.Is(err, store.ErrMoved):
+		h.fail(fmt.Errorf("%w: the database has gone back in time, as after a restored backup or a failover that lost commits", ErrLost))
+	}
+}
+
+func (h *Holder) release(ctx context.Context, unclean bool) error {
+	ctx, cancel := tidying(ctx)
+	defer cancel()
+	return h.db.Store.Release(ctx, h.id, h.token, unclean)
+}
+
+// Close implements Session. What it cannot save before ctx ends stays in the journal.
+func (h *Holder) Close(ctx context.Context) error {
+	h.tree.Drain(ctx)
+	err := h.save(ctx)
+	h.fail(errClosed)
+	h.workers.Wait()
+	if h.tree.Stats().Changes > h.savedChanges() {
+		return errors.Join(fmt.Errorf("could not save the last changes: %w; they are in the journal %s, and the next mount "+
+			"with this state folder saves them, or else `fsmount recover` does", err, h.journal.Dir), h.journal.Close())
+	}
+	if errors.Is(h.tree.Err(), errClosed) {
+		if err := h.release(ctx, false); err != nil {
+			h.db.Log.Warn("everything is saved, but the lease is left to run out", zap.Error(err))
+			// The empty journal lets a restart take the lease at once.
+			return errors.Join(h.journal.Trim(store.Alive), h.journal.Close())
+		}
+	}
+	return h.journal.Remove()
+}
+
+func newSignal() chan struct{} { return make(chan struct{}, 1) }
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

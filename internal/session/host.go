@@ -1,0 +1,136 @@
+package session
+
+import (
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/fsmount/fsmount/internal/tree"
+	"github.com/fsmount/fsmount/store"
+)
+
+const (
+	// Where hints do not arrive, as behind a pooler, a guest is followed by
+	// alertFor of polling, since more are likely.
+	alertFor = 20 * time.Second
+	// longestTurn bounds what a guest may ask for.
+	longestTurn = 2 * time.Minute
+	// longestBreak bounds the time that the mount's own writers get between two turns.
+	longestBreak = 20 * time.Millisecond
+)
+
+// hostAll serves guests' requests.
+func (h *Holder) hostAll() {
+	defer h.db.Store.Listen(h.id, func() { signal(h.hinted) })()
+	var lastGuest time.Time
+	for deaf := false; ; {
+		var poll <-chan time.Time
+		if since := time.Since(lastGuest); deaf && since < alertFor {
+			poll = time.After(min(max(since/16, 2*time.Millisecond), 100*time.Millisecond))
+		}
+		hinted := false
+		select {
+		case <-h.life.Done():
+			return
+		case <-h.hinted:
+			hinted = true
+		case <-h.polled:
+		case <-poll:
+		}
+		_, requests, err := h.tend(store.Tending{})
+		if hinted || len(requests) > 0 {
+			deaf = !hinted && len(h.hinted) == 0
+		}
+		for err == nil && len(requests) > 0 {
+			requests, err = h.serve(requests)
+			lastGuest = time.Now()
+		}
+		if err != nil && h.Err() == nil {
+			h.db.Log.Warn("cannot serve a request from another process", zap.Error(err))
+		}
+	}
+}
+
+// serve meets every request to save and the first of another kind, and returns those then left.
+func (h *Holder) serve(requests []store.Request) ([]store.Request, error) {
+	var met []store.Token
+	var next *store.Request
+	for i, r := range requests {
+		if r.Kind == store.Save {
+			met = append(met, r.ID)
+		} else if next == nil {
+			next = &requests[i]
+		}
+	}
+	if next != nil && sleep(h.life, time.Until(h.breakUntil)) != nil {
+		return nil, h.Err()
+	}
+	h.tree.Settle(h.life)
+	if next != nil {
+		h.tree.Pause()
+	}
+	if err := h.save(h.life); err != nil {
+		h.tree.Resume()
+		return nil, err
+	}
+	switch {
+	case next == nil:
+	case next.Kind == store.Leave:
+		return nil, h.leave()
+	default:
+		if err := h.yield(*next, met); err != nil {
+			return nil, err
+		}
+		met = []store.Token{next.ID}
+	}
+	_, requests, err := h.tend(store.Tending{Met: met})
+	return requests, err
+}
+
+// leave hands over the lease of a tree that is paused and saved.
+func (h *Holder) leave() error {
+	lost := fmt.Errorf("%w: another process asked for it, and everything was saved first", ErrLost)
+	h.tree.Fail(lost)
+	defer h.end(lost)
+	return h.release(h.life, false)
+}
+
+// yield gives a guest its turn in a tree that is paused and saved, and resumes it.
+func (h *Holder) yield(r store.Request, met []store.Token) error {
+	start := time.Now()
+	head, _, err := h.tend(store.Tending{Met: met, Grant: r.ID})
+	var stale []tree.Stale
+	// Until the turn is known to be over and its commit is in the tree, nothing
+	// may be acknowledged. So any error here is tried again, for as long as it takes.
+	for granted := time.Now(); err != nil || head.Lease.Turn == r.ID; {
+		pause := pollPause(granted)
+		if err != nil {
+			pause = longestPause
+		}
+		if sleep(h.life, pause) != nil {
+			return h.Err()
+		}
+		if err != nil || time.Since(granted) > min(r.Need, longestTurn) {
+			if _, _, err = h.tend(store.Tending{Reclaim: true}); err != nil {
+				continue
+			}
+		}
+		var changed tree.Stale
+		changed, head, err = h.tree.CatchUp(h.life)
+		stale = append(stale, changed)
+		if err == nil && head.Lease.Holder != h.token {
+			err = store.ErrFenced
+		}
+		h.loseOn(err)
+	}
+	// An invalidation can wait behind a call that the pause is holding up.
+	waited, paused := h.tree.Resume(), time.Since(start)
+	for _, s := range stale {
+		h.invalidate(s)
+	}
+	if waited {
+		h.breakUntil = time.Now().Add(min(paused, longestBreak))
+	}
+	return nil
+}

@@ -1,0 +1,196 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"go.uber.org/zap"
+
+	"github.com/fsmount/fsmount/store"
+)
+
+// How long a first attempt may take before its connection counts as silent. Each
+// attempt that runs out doubles it, so a slow database is not mistaken for long.
+const (
+	leaseAttempt = 2 * time.Second
+	dataAttempt  = 5 * time.Second
+	bulkAttempt  = 5 * time.Minute
+	// perRow adds to a commit's or a stage's time.
+	perRow = time.Millisecond
+)
+
+// longestPause is the longest wait between attempts. It must be well under
+// claimGrace, or an outage could cost a holder its lease.
+const longestPause = 300 * time.Millisecond
+
+// patient is a store that repeats a call for as long as the database is unavailable.
+type patient struct {
+	store.Store
+	patience time.Duration // zero is without end
+	calls    *atomic.Int64
+	outage   *outage
+}
+
+// outage logs the start and the end of each one.
+type outage struct {
+	log  *zap.Logger
+	down atomic.Bool
+}
+
+func (o *outage) failed(err error, waited time.Duration) {
+	if waited > time.Second && o.down.CompareAndSwap(false, true) {
+		o.log.Warn("waiting for the database", zap.Error(err))
+	}
+}
+
+func (o *outage) answered() {
+	if o.down.CompareAndSwap(true, false) {
+		o.log.Info("the database is back")
+	}
+}
+
+func try[T any](ctx context.Context, p *patient, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
+	pauses := backoff.ExponentialBackOff{InitialInterval: 2 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 2, MaxInterval: longestPause}
+	for start, ceiling := time.Now(), 8*limit; ; {
+		p.calls.Add(1)
+		attempt, cancel := context.WithTimeout(ctx, limit)
+		result, err := call(attempt)
+		ranOut := err != nil && attempt.Err() != nil
+		cancel()
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return result, ctx.Err()
+		case ranOut:
+			err = fmt.Errorf("%w: no answer within %s", store.ErrUnavailable, limit)
+			limit = min(2*limit, ceiling)
+		case !errors.Is(err, store.ErrUnavailable):
+			p.outage.answered()
+			return result, err
+		}
+		p.outage.failed(err, time.Since(start))
+		if p.patience > 0 && time.Since(start) > p.patience || sleep(ctx, pauses.NextBackOff()) != nil {
+			return result, errors.Join(err, ctx.Err())
+		}
+	}
+}
+
+func (p *patient) do(ctx context.Context, limit time.Duration, call func(context.Context) error) error {
+	_, err := try(ctx, p, limit, func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) })
+	return err
+}
+
+func (p *patient) Create(ctx context.Context, seed store.Seed) (store.Head, error) {
+	return try(ctx, p, dataAttempt, func(ctx context.Context) (store.Head, error) { return p.Store.Create(ctx, seed) })
+}
+
+func (p *patient) Fork(ctx context.Context, from store.ID, seq int64, seed store.Seed) (store.Head, error) {
+	return try(ctx, p, bulkAttempt, func(ctx context.Context) (store.Head, error) { return p.Store.Fork(ctx, from, seq, seed) })
+}
+
+func (p *patient) List(ctx context.Context, prefix string) ([]store.Head, error) {
+	return try(ctx, p, dataAttempt, func(ctx context.Context) ([]store.Head, error) { return p.Store.List(ctx, prefix) })
+}
+
+func (p *patient) Drop(ctx context.Context, id store.ID, holder store.Token) error {
+	return p.do(ctx, bulkAttempt, func(ctx context.Context) error { return p.Store.Drop(ctx, id, holder) })
+}
+
+func (p *patient) Load(ctx context.Context, q store.Query) (*store.Rows, error) {
+	limit := dataAttempt
+	if q.All {
+		limit = bulkAttempt
+	}
+	return try(ctx, p, limit, func(ctx context.Context) (*store.Rows, error) { return p.Store.Load(ctx, q) })
+}
+
+func (p *patient) Blocks(ctx context.Context, family int64, ranges []store.BlockRange) ([]store.Block, error) {
+	return try(ctx, p, dataAttempt, func(ctx context.Context) ([]store.Block, error) { return p.Store.Blocks(ctx, family, ranges) })
+}
+
+func (p *patient) Stage(ctx context.Context, id store.ID, stage store.Token, blocks []store.Block) error {
+	return p.do(ctx, dataAttempt+time.Duration(len(blocks))*perRow, func(ctx context.Context) error {
+		return p.Store.Stage(ctx, id, stage, blocks)
+	})
+}
+
+// errOutcomeUnknown keeps a guest from repeating a change that may have been made.
+var errOutcomeUnknown = errors.New("the connection was lost during a commit, and its record has since been collected; the change may have been made")
+
+func (p *patient) Commit(ctx context.Context, b *store.Batch) error {
+	rows, attempts := len(b.Inodes)+len(b.DropInodes)+len(b.Entries)+len(b.Extents), 0
+	err := p.do(ctx, dataAttempt+time.Duration(rows)*perRow, func(ctx context.Context) error {
+		attempts++
+		return p.Store.Commit(ctx, b)
+	})
+	if attempts > 1 && b.Holder.IsZero() && isContention(err) {
+		next, err := p.Commits(ctx, b.Namespace, b.Base.Seq+1, 1)
+		if err != nil || len(next) > 0 && next[0].Seq != b.Base.Seq+1 {
+			return errors.Join(errOutcomeUnknown, err)
+		}
+	}
+	return err
+}
+
+func isContention(err error) bool {
+	return errors.Is(err, store.ErrMoved) || errors.Is(err, store.ErrFenced)
+}
+
+func (p *patient) Acquire(ctx context.Context, id store.ID, c store.Claim) (store.Head, error) {
+	return try(ctx, p, leaseAttempt, func(ctx context.Context) (store.Head, error) { return p.Store.Acquire(ctx, id, c) })
+}
+
+func (p *patient) Tend(ctx context.Context, id store.ID, t store.Tending) (head store.Head, requests []store.Request, err error) {
+	err = p.do(ctx, leaseAttempt, func(ctx context.Context) (err error) {
+		head, requests, err = p.Store.Tend(ctx, id, t)
+		return err
+	})
+	return head, requests, err
+}
+
+func (p *patient) Release(ctx context.Context, id store.ID, holder store.Token, unclean bool) error {
+	return p.do(ctx, leaseAttempt, func(ctx context.Context) error { return p.Store.Release(ctx, id, holder, unclean) })
+}
+
+func (p *patient) Ask(ctx context.Context, id store.ID, r store.Request) error {
+	return p.do(ctx, leaseAttempt, func(ctx context.Context) error { return p.Store.Ask(ctx, id, r) })
+}
+
+func (p *patient) Pending(ctx context.Context, id store.ID, request store.Token) (head store.Head, filed bool, err error) {
+	err = p.do(ctx, leaseAttempt, func(ctx context.Context) (err error) {
+		head, filed, err = p.Store.Pending(ctx, id, request)
+		return err
+	})
+	return head, filed, err
+}
+
+func (p *patient) Withdraw(ctx context.Context, id store.ID, request store.Token) error {
+	return p.do(ctx, leaseAttempt, func(ctx context.Context) error { return p.Store.Withdraw(ctx, id, request) })
+}
+
+func (p *patient) Commits(ctx context.Context, id store.ID, from int64, limit int) ([]store.Commit, error) {
+	return try(ctx, p, dataAttempt, func(ctx context.Context) ([]store.Commit, error) { return p.Store.Commits(ctx, id, from, limit) })
+}
+
+func (p *patient) Pin(ctx context.Context, id store.ID, name string, seq int64, life time.Duration) error {
+	return p.do(ctx, dataAttempt, func(ctx context.Context) error { return p.Store.Pin(ctx, id, name, seq, life) })
+}
+
+func (p *patient) Unpin(ctx context.Context, id store.ID, name string) error {
+	return p.do(ctx, dataAttempt, func(ctx context.Context) error { return p.Store.Unpin(ctx, id, name) })
+}
+
+func (p *patient) Pins(ctx context.Context, id store.ID) ([]store.Pin, error) {
+	return try(ctx, p, dataAttempt, func(ctx context.Context) ([]store.Pin, error) { return p.Store.Pins(ctx, id) })
+}
+
+func (p *patient) Collect(ctx context.Context, id store.ID, forget []int64) error {
+	return p.do(ctx, bulkAttempt, func(ctx context.Context) error { return p.Store.Collect(ctx, id, forget) })
+}
+
+func (p *patient) Footprint(ctx context.Context, id store.ID) (store.Footprint, error) {
+	return try(ctx, p, bulkAttempt, func(ctx context.Context) (store.Footprint, error) { return p.Store.Footprint(ctx, id) })
+}

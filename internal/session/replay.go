@@ -1,0 +1,142 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/fsmount/fsmount/internal/journal"
+	"github.com/fsmount/fsmount/internal/tree"
+	"github.com/fsmount/fsmount/store"
+)
+
+// dyingFor is how long a killed process may take to let go of its journal.
+const dyingFor = 250 * time.Millisecond
+
+// leftJournals are the journals that dead holders of one namespace left.
+type leftJournals []*journal.Journal
+
+func openLeftJournals(ctx context.Context, stateDir string, head store.Head) (left leftJournals, err error) {
+	ids, err := journal.IDs(stateDir, head.ID)
+	if err != nil {
+		return nil, err
+	}
+	current := journal.About{Namespace: head.ID, Holder: head.Lease.Holder}.ID()
+	for _, id := range ids {
+		j, err := journal.Open(stateDir, id)
+		for start := time.Now(); id == current && errors.Is(err, journal.ErrInUse) && time.Since(start) < dyingFor; {
+			if err = sleep(ctx, 10*time.Millisecond); err == nil {
+				j, err = journal.Open(stateDir, id)
+			}
+		}
+		if err == nil {
+			left = append(left, j)
+		} else if !errors.Is(err, journal.ErrInUse) && !errors.Is(err, fs.ErrNotExist) {
+			left.close()
+			return nil, err
+		}
+	}
+	return left, nil
+}
+
+func (left leftJournals) holders() (holders []store.Token) {
+	for _, j := range left {
+		holders = append(holders, j.Holder)
+	}
+	return holders
+}
+
+func (left leftJournals) close() {
+	for _, j := range left {
+		_ = j.Close() // only unlocks
+	}
+}
+
+// replayAll commits the journal that continues the namespace's newest commit,
+// and deletes those that are wholly saved. The others wait for Recover.
+func (db *DB) replayAll(ctx context.Context, id store.ID, holder store.Token, left leftJournals) error {
+	for _, j := range left {
+		batches, err := db.unsaved(ctx, j)
+		if err != nil {
+			return err
+		}
+		head, err := db.head(ctx, store.Query{ID: id})
+		if err != nil {
+			return err
+		}
+		if len(batches) > 0 && batches[0].Base != head.Moment {
+			db.Log.Warn("a journal holds changes that were never saved, and the namespace has changed since; "+
+				"`fsmount recover JOURNAL NEW` rebuilds them as a new namespace", zap.String("journal", j.ID()))
+			continue
+		}
+		if err := db.replay(ctx, id, holder, batches); err != nil {
+			return fmt.Errorf("replaying the journal %s: %w", j.Dir, err)
+		}
+		if err := db.Discard(ctx, j); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unsaved returns the batches of j that the database does not have.
+func (db *DB) unsaved(ctx context.Context, j *journal.Journal) ([]journal.Batch, error) {
+	batches, err := j.Batches()
+	if err != nil {
+		return nil, err
+	}
+	for i := range slices.Backward(batches) {
+		if saved, err := db.isRetained(ctx, j.Namespace, batches[i].Moment()); saved || err != nil {
+			return batches[i+1:], err
+		}
+	}
+	if len(batches) > 1 && batches[1].AfterGap {
+		// What is left of the first is no longer the commit that its id promised.
+		batches[0].ID = store.NewToken()
+		return batches[:1], nil
+	}
+	return batches, nil
+}
+
+func (db *DB) isRetained(ctx context.Context, id store.ID, m store.Moment) (bool, error) {
+	commits, err := db.Store.Commits(ctx, id, m.Seq, 1)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return len(commits) > 0 && commits[0].Moment == m, err
+}
+
+// replay commits batches under the ids that they were journalled with, so that
+// it can itself be interrupted and begun again.
+func (db *DB) replay(ctx context.Context, id store.ID, holder store.Token, batches []journal.Batch) error {
+	for _, b := range batches {
+		q := store.Query{ID: id}
+		rows, err := db.Store.Load(ctx, q)
+		if err != nil {
+			return err
+		}
+		t := tree.New(ctx, q, rows, tree.Options{Source: db.Store, Cache: db.Cache, KeepOrphans: true})
+		if err := t.Replay(ctx, b.ID, b.Changes); err != nil {
+			return err
+		}
+		cut := t.Cut()
+		cut.Holder = holder
+		if err := db.send(ctx, db.Store, cut.Batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Discard deletes a journal, and lets the commit that was kept for it go.
+func (db *DB) Discard(ctx context.Context, j *journal.Journal) error {
+	if err := db.Store.Unpin(ctx, j.Namespace, store.RecoveryPin(j.Holder)); err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	return j.Remove()
+}

@@ -1,0 +1,59 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/fsmount/fsmount/internal/tree"
+)
+
+var errClosed = errors.New("the session is closed")
+
+// resident is what a Holder and a Follower have in common.
+type resident struct {
+	db   *DB
+	name string
+	tree *tree.Tree
+	// life ends with the session, and its cause says why.
+	life    context.Context
+	end     context.CancelCauseFunc
+	workers sync.WaitGroup
+	onStale atomic.Pointer[func(tree.Stale)]
+	commits atomic.Int64
+}
+
+func (r *resident) begin(db *DB, name string) {
+	r.db, r.name = db, name
+	r.life, r.end = context.WithCancelCause(context.Background())
+}
+
+// fail ends the session, and with it every call on the tree.
+func (r *resident) fail(err error) {
+	r.tree.Fail(err)
+	r.end(err)
+}
+
+// Tree implements Session.
+func (r *resident) Tree() *tree.Tree { return r.tree }
+
+// Done implements Session.
+func (r *resident) Done() <-chan struct{} { return r.life.Done() }
+
+// Err implements Session.
+func (r *resident) Err() error { return context.Cause(r.life) }
+
+// OnStale implements Session.
+func (r *resident) OnStale(invalidate func(tree.Stale)) { r.onStale.Store(&invalidate) }
+
+func (r *resident) invalidate(stale tree.Stale) {
+	if invalidate := r.onStale.Load(); invalidate != nil {
+		(*invalidate)(stale)
+	}
+}
+
+// Stats implements Session.
+func (r *resident) Stats() Stats {
+	return Stats{Stats: r.tree.Stats(), Name: r.name, Queries: r.db.queries.Load(), Commits: r.commits.Load()}
+}

@@ -1,0 +1,130 @@
+package namespace
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/fsmount/fsmount/internal/fsck"
+	"github.com/fsmount/fsmount/internal/session"
+	"github.com/fsmount/fsmount/internal/tree"
+	"github.com/fsmount/fsmount/quota"
+	"github.com/fsmount/fsmount/store"
+)
+
+// Namespace is a handle on one namespace, which need not exist yet. It is safe for concurrent use.
+type Namespace struct {
+	db   *DB
+	name Name
+}
+
+// Namespace returns a handle, without asking the database.
+func (db *DB) Namespace(name Name) *Namespace { return &Namespace{db, name} }
+
+// Name returns the namespace's name.
+func (n *Namespace) Name() Name { return n.name }
+
+// head returns what is committed.
+func (n *Namespace) head(ctx context.Context) (store.Head, error) {
+	head, err := n.db.sessions.Head(ctx, n.name.stored)
+	return head, n.explain(err)
+}
+
+// saved returns the head once a live mount has saved.
+func (n *Namespace) saved(ctx context.Context) (store.Head, error) {
+	head, err := n.head(ctx)
+	if err == nil {
+		head, err = n.db.sessions.Saved(ctx, head)
+	}
+	return head, n.explain(err)
+}
+
+// Info returns the namespace's usage, limits and owner.
+func (n *Namespace) Info(ctx context.Context) (Info, error) {
+	head, err := n.saved(ctx)
+	return infoOf(head), err
+}
+
+// SetLimits replaces the limits that are not zero, creating the namespace if it is new.
+func (n *Namespace) SetLimits(ctx context.Context, limits quota.Limits) (Info, error) {
+	return n.configure(ctx, func(s *tree.Settings) { s.Limits = s.Limits.With(limits) })
+}
+
+func (n *Namespace) configure(ctx context.Context, set func(*tree.Settings)) (info Info, err error) {
+	err = n.db.sessions.Update(ctx, store.Query{Name: n.name.stored}, true, func(v *session.Visit) error {
+		err := v.Configure(ctx, set)
+		v.Head.Ledger = v.Stats().Ledger
+		info = infoOf(v.Head)
+		return err
+	})
+	return info, n.explain(err)
+}
+
+// Drop deletes the namespace with its history, and returns the forks that may
+// still hold its content. A live mount makes it fail with ErrOwned, unless force is set.
+func (n *Namespace) Drop(ctx context.Context, force bool) (forks []Name, err error) {
+	head, err := n.head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := n.db.sessions.Drop(ctx, head, force); err != nil {
+		return nil, n.explain(err)
+	}
+	return n.relatives(ctx, head.ID)
+}
+
+// relatives returns the other namespaces that share content with id.
+func (n *Namespace) relatives(ctx context.Context, id store.ID) (names []Name, err error) {
+	heads, err := n.db.sessions.Store.List(ctx, "")
+	for _, head := range heads {
+		if head.ID.Family == id.Family && head.ID != id {
+			names = append(names, StoredName(head.Name))
+		}
+	}
+	return names, err
+}
+
+// Check verifies every invariant and all content, and returns what is wrong.
+func (n *Namespace) Check(ctx context.Context) (problems []string, err error) {
+	head, err := n.saved(ctx)
+	if err != nil {
+		return nil, err
+	}
+	release, err := n.db.sessions.Retain(ctx, head.ID, head.Seq)
+	if err != nil {
+		return nil, n.explain(err)
+	}
+	defer release()
+	problems, err = fsck.Check(ctx, n.db.sessions.Store, head.ID, head.Seq)
+	return problems, n.explain(err)
+}
+
+// Collect deletes the history that is past its time or its size, and the content that only it used.
+func (n *Namespace) Collect(ctx context.Context) error {
+	head, err := n.saved(ctx)
+	if err != nil {
+		return err
+	}
+	return n.explain(n.db.sessions.Collect(ctx, head.ID))
+}
+
+// OwnOptions say how Own gets the lease.
+type OwnOptions = session.OwnOptions
+
+// Own opens the namespace for a mount, creating it if it is new. It takes the
+// lease, and commits what a killed mount left in the state folder.
+func (n *Namespace) Own(ctx context.Context, o OwnOptions) (*session.Holder, error) {
+	if n.name.IsZero() {
+		return nil, fmt.Errorf("%w: it is empty", ErrBadName)
+	}
+	holder, err := n.db.sessions.Own(ctx, n.name.stored, o)
+	return holder, n.explain(err)
+}
+
+// Follow opens the namespace for a read-only mount.
+func (n *Namespace) Follow(ctx context.Context) (*session.Follower, error) {
+	if _, err := n.saved(ctx); err != nil {
+		return nil, err
+	}
+	follower, err := n.db.sessions.Follow(ctx, n.name.stored, 0)
+	return follower, n.explain(err)
+}
