@@ -3,6 +3,7 @@ package fusefs
 import (
 	"encoding/json"
 	"os"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -165,7 +166,7 @@ func (fs *fileSystem) status(c *call) []byte {
 	fs.tree.Settle(c)
 	s := fs.session.Stats()
 	text, _ := json.Marshal(status.Mount{ // nothing in it can fail to be encoded
-		Workspace: namespace.StoredName(s.Name).String(), PID: os.Getpid(), Usage: s.Usage, Limits: s.Limits,
+		Workspace: namespace.StoredName(s.Name).String(), PID: os.Getpid(), Goroutines: runtime.NumGoroutine(), Usage: s.Usage, Limits: s.Limits,
 		ReadOnly: fs.server.opts.ReadOnly, Lost: fs.tree.Err() != nil, UnsavedBytes: s.UnsavedBytes,
 		Requests: fs.server.requests.Load(), Queries: s.Queries, Commits: s.Commits, Refusals: s.Refusals, LastRefusal: s.LastRefusal,
 	})

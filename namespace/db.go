@@ -3,13 +3,7 @@ package namespace
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -18,8 +12,6 @@ import (
 	"github.com/fsmount/fsmount/internal/session"
 	"github.com/fsmount/fsmount/quota"
 	"github.com/fsmount/fsmount/store"
-	"github.com/fsmount/fsmount/store/postgres"
-	"github.com/fsmount/fsmount/store/sqlite"
 )
 
 // Options configure a DB. The zero value is fine.
@@ -47,7 +39,11 @@ func Open(ctx context.Context, url string, o Options) (*DB, error) {
 	if err := defaults.Validate(); err != nil {
 		return nil, err
 	}
-	s, err := openStore(ctx, url)
+	at, err := locate(url)
+	if err != nil {
+		return nil, err
+	}
+	s, err := at.open(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -61,43 +57,11 @@ func Open(ctx context.Context, url string, o Options) (*DB, error) {
 	})}, nil
 }
 
-func openStore(ctx context.Context, url string) (store.Store, error) {
-	scheme, rest, _ := strings.Cut(url, ":")
-	dialect, _, _ := strings.Cut(strings.ToLower(scheme), "+") // SQLAlchemy names its driver after a plus
-	switch {
-	case (dialect == "postgres" || dialect == "postgresql") && strings.HasPrefix(rest, "//"):
-		s, err := postgres.Open(ctx, "postgres:"+rest)
-		if errors.Is(err, postgres.ErrBadURL) {
-			err = fmt.Errorf("%w: %w", ErrBadURL, err)
-		}
-		return s, err
-	case dialect == "sqlite":
-		// As in SQLAlchemy, three slashes start a relative path and four an absolute one.
-		path, slashed := strings.CutPrefix(rest, "///")
-		if path == "" || path == ":memory:" || !slashed && strings.HasPrefix(path, "//") {
-			return nil, fmt.Errorf("%w: SQLite needs a file, as in sqlite:PATH", ErrBadURL)
-		}
-		path, err := filepath.Abs(path)
-		if err != nil {
-			return nil, err
-		}
-		return sqlite.Open(ctx, path)
-	}
-	// The URL is not quoted, since it may hold a password.
-	return nil, fmt.Errorf("%w: it must start with postgres:// or sqlite:", ErrBadURL)
-}
-
 // Close ends the connections.
 func (db *DB) Close() error { return db.sessions.Store.Close() }
 
 // String names the database, without any password.
 func (db *DB) String() string { return db.sessions.Store.String() }
-
-// Key identifies the database's address in a form that can be a file's name.
-func (db *DB) Key() string {
-	sum := sha256.Sum256([]byte(db.String()))
-	return hex.EncodeToString(sum[:6])
-}
 
 // Info describes a namespace.
 type Info struct {

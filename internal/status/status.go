@@ -25,9 +25,10 @@ type Mount struct {
 	// UnsavedBytes is about how much has been acknowledged and not yet committed.
 	UnsavedBytes int64 `json:"unsavedBytes"`
 	// Requests come from the kernel, and Queries go to the database.
-	Requests int64 `json:"requests"`
-	Queries  int64 `json:"queries"`
-	Commits  int64 `json:"commits"`
+	Requests   int64 `json:"requests"`
+	Queries    int64 `json:"queries"`
+	Commits    int64 `json:"commits"`
+	Goroutines int   `json:"goroutines"`
 	// Refusals counts the calls that a quota refused.
 	Refusals    int64        `json:"refusals"`
 	LastRefusal *quota.Error `json:"lastRefusal,omitempty"`

@@ -6,6 +6,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,17 +52,26 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn := config.ConnConfig
-	s := &Store{
-		pool:     pool,
-		address:  fmt.Sprintf("postgres://%s/%s", net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))), conn.Database),
-		listener: listener{config: &conn.Config},
-	}
+	s := &Store{pool: pool, address: address(config), listener: listener{config: &config.ConnConfig.Config}}
 	if err := s.migrate(ctx); err != nil {
 		pool.Close()
 		return nil, fmt.Errorf("opening %s: %w", s, err)
 	}
 	return s, nil
+}
+
+// Address returns the server and database that url leads to, without connecting.
+func Address(url string) (string, error) {
+	config, err := configure(url)
+	if err != nil {
+		return "", err
+	}
+	return address(config), nil
+}
+
+func address(config *pgxpool.Config) string {
+	conn := config.ConnConfig
+	return fmt.Sprintf("postgres://%s/%s", net.JoinHostPort(conn.Host, strconv.Itoa(int(conn.Port))), cmp.Or(conn.Database, conn.User))
 }
 
 func configure(url string) (*pgxpool.Config, error) {

@@ -1,0 +1,57 @@
+package namespace
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/fsmount/fsmount/store"
+	"github.com/fsmount/fsmount/store/postgres"
+	"github.com/fsmount/fsmount/store/sqlite"
+)
+
+// location is where a URL leads.
+type location struct {
+	address string // without any password
+	open    func(context.Context) (store.Store, error)
+}
+
+func locate(url string) (location, error) {
+	scheme, rest, _ := strings.Cut(url, ":")
+	dialect, _, _ := strings.Cut(strings.ToLower(scheme), "+") // SQLAlchemy names its driver after a plus
+	switch {
+	case (dialect == "postgres" || dialect == "postgresql") && strings.HasPrefix(rest, "//"):
+		address, err := postgres.Address("postgres:" + rest)
+		if err != nil {
+			return location{}, fmt.Errorf("%w: %w", ErrBadURL, err)
+		}
+		return location{address, func(ctx context.Context) (store.Store, error) { return postgres.Open(ctx, "postgres:"+rest) }}, nil
+	case dialect == "sqlite":
+		// As in SQLAlchemy, three slashes start a relative path and four an absolute one.
+		path, slashed := strings.CutPrefix(rest, "///")
+		if path == "" || path == ":memory:" || !slashed && strings.HasPrefix(path, "//") {
+			return location{}, fmt.Errorf("%w: SQLite needs a file, as in sqlite:PATH", ErrBadURL)
+		}
+		path, err := filepath.Abs(path)
+		return location{"sqlite:" + path, func(ctx context.Context) (store.Store, error) { return sqlite.Open(ctx, path) }}, err
+	}
+	// The URL is not quoted, since it may hold a password.
+	return location{}, fmt.Errorf("%w: the forms are postgres://USER@HOST/DATABASE and sqlite:PATH", ErrBadURL)
+}
+
+// Key identifies the database that url leads to, without opening it, in a form that can be a file's name.
+func Key(url string) (string, error) {
+	at, err := locate(url)
+	return keyOf(at.address), err
+}
+
+// Key is the function Key for a database that is open.
+func (db *DB) Key() string { return keyOf(db.String()) }
+
+func keyOf(address string) string {
+	sum := sha256.Sum256([]byte(address))
+	return hex.EncodeToString(sum[:6])
+}
