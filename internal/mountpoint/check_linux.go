@@ -35,7 +35,7 @@ func Check(dir string) error {
 	case err != nil:
 		return err
 	case entry.Mountpoint == path && entry.FSType == Type:
-		return unusable("%s is already mounted there: use `fsmount unmount`, or name another directory", entry.Source)
+		return unusable("a namespace is already mounted there: use `fsmount unmount`, or name another directory")
 	case entry.Mountpoint == path && strings.HasPrefix(entry.FSType+".", "fuse."):
 		return unusable("a %s file system is already mounted there: unmount it, or name another directory", entry.FSType)
 	}

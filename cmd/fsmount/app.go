@@ -1,0 +1,182 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/adrg/xdg"
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/fsmount/fsmount/internal/exit"
+	"github.com/fsmount/fsmount/internal/logs"
+	"github.com/fsmount/fsmount/namespace"
+)
+
+// app is the flags that every command takes, and the plumbing behind them.
+type app struct {
+	stdout, stderr io.Writer
+	// started is set once the command line has been accepted.
+	started bool
+
+	db, workDir, stateDir string
+	values                namespace.Values
+	label                 string
+	json                  bool
+	level                 *zapcore.Level
+}
+
+func (a *app) addFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.db, "db", "", "the database `URL`: postgres://... or sqlite:PATH (or set FSMOUNT_DB)")
+	flags.StringVarP(&a.workDir, "work-dir", "d", "", "keep the default database in `DIR`/.fsmount/")
+	flags.StringVar(&a.stateDir, "state-dir", "", "keep journals and other local state in `DIR` (or set FSMOUNT_STATE_DIR)")
+	flags.StringVar(&a.values.UserID, "user-id", "", "the `ID` for {user_id} in a name")
+	flags.StringVar(&a.values.AgentID, "agent-id", "", "the `ID` for {agent_id} in a name")
+	flags.StringVar(&a.values.TeamID, "team-id", "", "the `ID` for {team_id} in a name")
+	flags.StringVar(&a.label, "label", "", "record this `TEXT` with each change")
+	flags.BoolVar(&a.json, "json", false, "print results as JSON")
+	flags.Func("log-level", "log from this `LEVEL` up: debug, info, warn or error", func(text string) error {
+		level, err := zapcore.ParseLevel(text)
+		a.level = &level
+		return err
+	})
+	_ = root.MarkPersistentFlagDirname("work-dir")
+	_ = root.MarkPersistentFlagDirname("state-dir")
+	_ = root.RegisterFlagCompletionFunc("log-level", oneOf("debug", "info", "warn", "error"))
+}
+
+// start runs before every command.
+func (a *app) start(cmd *cobra.Command, _ []string) error {
+	// An unset shell variable must not send a script to the default.
+	for _, name := range []string{"db", "work-dir", "state-dir", "dir"} {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
+		}
+	}
+	a.started = true
+	return nil
+}
+
+// usageError is a mistake in the command line that only the command can see.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// name parses an NS argument.
+func (a *app) name(arg string) (namespace.Name, error) { return namespace.ParseName(arg, a.values) }
+
+// databaseURL returns the database that was named, or else makes room for the default one.
+func (a *app) databaseURL() (string, error) {
+	if url := cmp.Or(a.db, os.Getenv("FSMOUNT_DB")); url != "" {
+		return url, nil
+	}
+	folder := filepath.Join(xdg.DataHome, "fsmount")
+	if a.workDir != "" {
+		folder = filepath.Join(a.workDir, ".fsmount")
+	} else if os.Getenv("FSMOUNT_ROOT") != "" {
+		return "", exit.Errorf(exit.Usage, "no database is named, and inside a workspace (FSMOUNT_ROOT is set) the default one is not used: give --db, or run this outside")
+	}
+	folder, err := privateFolder(folder)
+	if err != nil {
+		return "", fmt.Errorf("no room for the default database: %w: name one with --db or --work-dir", err)
+	}
+	return "sqlite:" + filepath.Join(folder, "fsmount.db"), nil
+}
+
+// stateFolder returns the absolute path of the state folder, making it if need be.
+func (a *app) stateFolder() (string, error) {
+	folder, err := privateFolder(cmp.Or(a.stateDir, os.Getenv("FSMOUNT_STATE_DIR"), filepath.Join(xdg.StateHome, "fsmount")))
+	if err != nil {
+		return "", fmt.Errorf("cannot use the state folder: %w: name another with --state-dir", err)
+	}
+	return folder, nil
+}
+
+func privateFolder(path string) (string, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return "", err
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+// logLevel returns --log-level, or else the command's own default.
+func (a *app) logLevel(usual zapcore.Level) zapcore.Level { return *cmp.Or(a.level, &usual) }
+
+func (a *app) logger(usual zapcore.Level) *zap.Logger {
+	return zap.New(logs.Core(os.Stderr, a.logLevel(usual)))
+}
+
+// withDB opens the database for use. A first signal cancels ctx, and a second kills.
+func (a *app) withDB(use func(ctx context.Context, db *namespace.DB) error) error {
+	defaults, err := defaultLimits()
+	if err != nil {
+		return err
+	}
+	url, err := a.databaseURL()
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	db, err := namespace.Open(ctx, url, namespace.Options{Logger: a.logger(zap.WarnLevel), Defaults: defaults, Label: a.label})
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(ctx, db), db.Close())
+}
+
+// withNamespace parses an NS argument and opens its database.
+func (a *app) withNamespace(arg string, use func(ctx context.Context, ns *namespace.Namespace) error) error {
+	name, err := a.name(arg)
+	if err != nil {
+		return err
+	}
+	return a.withDB(func(ctx context.Context, db *namespace.DB) error { return use(ctx, db.Namespace(name)) })
+}
+
+// list returns the namespaces that prefix covers.
+func list(ctx context.Context, db *namespace.DB, prefix namespace.Prefix) ([]namespace.Info, error) {
+	infos, err := db.List(ctx, prefix.Stored())
+	return slices.DeleteFunc(infos, func(info namespace.Info) bool { return !prefix.Covers(info.Name) }), err
+}
+
+// eachNamespace calls do for the namespace in args or, if there is none, for
+// every one. One that fails does not stop the rest.
+func (a *app) eachNamespace(args []string, do func(ctx context.Context, ns *namespace.Namespace) error) error {
+	if len(args) > 0 {
+		return a.withNamespace(args[0], do)
+	}
+	return a.eachUnder(namespace.Prefix{}, do)
+}
+
+// eachUnder calls do for every namespace that prefix covers, whatever the others return.
+func (a *app) eachUnder(prefix namespace.Prefix, do func(ctx context.Context, ns *namespace.Namespace) error) error {
+	return a.withDB(func(ctx context.Context, db *namespace.DB) error {
+		infos, failures := list(ctx, db, prefix)
+		for _, info := range infos {
+			if ctx.Err() != nil {
+				return errors.Join(failures, context.Cause(ctx))
+			}
+			// One that is not found has been dropped since it was listed.
+			if err := do(ctx, db.Namespace(info.Name)); err != nil && exit.Explain(err).Code != exit.NotFound {
+				failures = errors.Join(failures, err)
+			}
+		}
+		return failures
+	})
+}

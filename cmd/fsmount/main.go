@@ -1,0 +1,89 @@
+// Command fsmount mounts and manages durable workspaces for AI agents.
+//
+// This package holds only flags, wiring, output and exit codes. Each command has
+// a file, and a line in newRoot; app holds what they share.
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fsmount/fsmount/internal/exit"
+)
+
+func main() { os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr)) }
+
+// execute runs a command line and returns its exit code.
+func execute(args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, stderr: stderr}
+	root := newRoot(a)
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	// Whatever fails before a command starts is a mistake in the command line.
+	var mistake usageError
+	if !a.started || errors.As(err, &mistake) {
+		err = exit.Errorf(exit.Usage, "%v\nUsage: %s\nRun `%s --help` for more.", err, cmd.UseLine(), cmd.CommandPath())
+	}
+	failure := exit.Explain(err)
+	if failure.Message != "" {
+		a.warn(failure.Message)
+	}
+	return failure.Code
+}
+
+const exitCodes = `Exit codes:
+  0  done                      4  version conflict, or already exists
+  1  other failure             5  owned by another, or ownership lost
+  2  bad usage, name or path   6  not found
+  3  quota exceeded
+`
+
+func newRoot(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "fsmount COMMAND",
+		Short: "Durable workspaces for AI agents",
+		Long: `fsmount presents a namespace stored in Postgres or SQLite as a real directory,
+with exact quotas. The database is a SQLite file in your home unless --db or
+FSMOUNT_DB names another.`,
+		Example: `  fsmount run notes                    # a shell in the workspace "notes"
+  fsmount run notes -- git init        # one command there
+  fsmount mount notes ./work --daemon  # a mount that stays
+  FSMOUNT_DB=postgres://app@db.example.com/app fsmount namespaces`,
+		Version:           buildVersion(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.start,
+	}
+	a.addFlags(root)
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Mounting", []*cobra.Command{runCommand(a), mountCommand(a), unmountCommand(a), flushCommand()}},
+		{"Namespaces", []*cobra.Command{namespacesCommand(a), usageCommand(a), limitsCommand(a), dropCommand(a)}},
+		{"Maintenance", []*cobra.Command{fsckCommand(a), recoverCommand(a), gcCommand(a)}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	root.AddCommand(versionCommand(a), daemonCommand())
+	// Not a template: text/template would keep the linker from dropping unused code.
+	usage := root.UsageFunc()
+	root.SetUsageFunc(func(cmd *cobra.Command) error {
+		err := usage(cmd)
+		cmd.Print("\n" + exitCodes)
+		return err
+	})
+	return root
+}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fsmount/fsmount/internal/daemon"
+	"github.com/fsmount/fsmount/internal/exit"
+	"github.com/fsmount/fsmount/namespace"
+)
+
+func runCommand(a *app) *cobra.Command {
+	var flags mountFlags
+	var dir string
+	cmd := &cobra.Command{
+		Use:   "run [NS] [flags] [-- CMD...]",
+		Short: "Run a command, or a shell, in a workspace",
+		Long: `Mount the namespace NS ("default" if left out), run CMD there, save and unmount.
+With no CMD it runs your shell.
+
+Runs with the same state folder share one mount, whose path is the same each time.
+CMD gets FSMOUNT_WORKSPACE and FSMOUNT_ROOT, and no database setting. The exit code
+is CMD's (128+n after signal n), unless the mount or the last save fails.`,
+		Example: `  fsmount run notes
+  fsmount run build --preset dev -- npm install
+  fsmount run 'assistant/{user_id}' --user-id 42 -- sh -c 'date >> log.txt'`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if before, _ := splitAtDash(cmd, args); len(before) > 1 {
+				return errors.New("put -- before the command, as in `fsmount run NS -- ls -l`")
+			}
+			return nil
+		},
+		ValidArgsFunction: completeArgs(a.completeName),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			before, command := splitAtDash(cmd, args)
+			ns := "default"
+			if len(before) > 0 {
+				ns = before[0]
+			}
+			if len(command) == 0 {
+				command = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
+			}
+			config, err := flags.config(a, ns, dir)
+			if err != nil {
+				return err
+			}
+			code, err := daemon.Run(config, daemon.Job{Command: command, Warn: a.warn, SetLimits: func() error {
+				return a.withNamespace(ns, func(ctx context.Context, ns *namespace.Namespace) error {
+					_, err := ns.SetLimits(ctx, config.Limits)
+					return err
+				})
+			}})
+			if err == nil && code != 0 {
+				return &exit.Error{Code: code}
+			}
+			return err
+		},
+	}
+	flags.add(cmd)
+	cmd.Flags().StringVar(&dir, "dir", "", "mount on the empty directory `DIR`, not in the state folder")
+	_ = cmd.MarkFlagDirname("dir")
+	return cmd
+}
+
+func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		return args[:dash], args[dash:]
+	}
+	return args, nil
+}

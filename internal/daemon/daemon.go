@@ -1,0 +1,69 @@
+// Package daemon is the life of a process that serves one mount: it takes the
+// namespace, mounts, waits for a reason to stop, unmounts, saves and frees the
+// lease. It also holds the other end of each conversation with such a process.
+//
+// A daemon listens on two Unix sockets. Connecting to the one in the state
+// folder takes a share in the mount, as `fsmount run` does; the kernel ends the
+// share of a process that is killed. The other, which anyone can find from the
+// mount itself, only reports how the daemon ended, for `fsmount unmount`.
+//
+// On both the daemon sends gob-encoded notices, and its peer at most one byte.
+package daemon
+
+import (
+	"time"
+
+	"go.uber.org/zap/zapcore"
+
+	"github.com/fsmount/fsmount/namespace"
+	"github.com/fsmount/fsmount/quota"
+)
+
+// Command is the hidden subcommand under which this program must call Detached.
+const Command = "daemon"
+
+// Config describes a mount.
+type Config struct {
+	Database string // the URL
+	// Namespace is the name's stored form.
+	Namespace string
+	// StateDir is absolute, and exists.
+	StateDir string
+	// Dir is the mount point. For Run it may be empty: a folder in StateDir is then used.
+	Dir string
+
+	Label      string
+	CacheBytes int64
+	// Defaults are for a new namespace and Limits are set; zero fields are left alone.
+	Defaults, Limits quota.Limits
+
+	Takeover bool
+	Wait     time.Duration
+	ReadOnly bool
+	Behaviour
+	DBTimeout, DrainTimeout time.Duration
+
+	LogLevel zapcore.Level
+	// DisabledCapabilities are FUSE capabilities to do without, for tests.
+	DisabledCapabilities uint64
+	// ProfileDir, if set, receives CPU and heap profiles.
+	ProfileDir string
+}
+
+// Behaviour is the settings of a mount that its users can notice.
+type Behaviour struct {
+	UID, GID              uint32
+	AllowOther, SyncClose bool
+}
+
+// Job is what Run does in a workspace.
+type Job struct {
+	// Command is a program and its arguments.
+	Command []string
+	// SetLimits stores Config.Limits, for a mount that was already there.
+	SetLimits func() error
+	// Warn tells the user something that is not a failure.
+	Warn func(message string)
+}
+
+func (c *Config) name() namespace.Name { return namespace.StoredName(c.Namespace) }

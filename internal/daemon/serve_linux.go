@@ -1,0 +1,210 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"go.uber.org/zap"
+
+	"github.com/fsmount/fsmount/fusefs"
+	"github.com/fsmount/fsmount/internal/exit"
+	"github.com/fsmount/fsmount/internal/mountpoint"
+	"github.com/fsmount/fsmount/internal/session"
+	"github.com/fsmount/fsmount/namespace"
+)
+
+// Serve mounts in this process, and returns once the mount has gone, everything
+// is saved and the lease is free.
+func Serve(c Config, log *zap.Logger) error {
+	return newDaemon(order{Config: c}, log).serve(nil)
+}
+
+type daemon struct {
+	order
+	log *zap.Logger
+
+	db      *namespace.DB
+	session session.Session
+	server  *fusefs.Server
+	mount   mountpoint.Mount
+
+	shares    shares
+	listeners []listener
+	// signalled is done after one signal, and hurried after two.
+	signalled, hurried context.Context
+	// released is closed by release, when nobody wants the mount any more.
+	released chan struct{}
+	release  func()
+	// ended is closed once outcome and wasBusy are set.
+	ended   chan struct{}
+	outcome *exit.Error
+	wasBusy bool
+	talks   sync.WaitGroup
+}
+
+func newDaemon(o order, log *zap.Logger) *daemon {
+	d := &daemon{order: o, log: log, released: make(chan struct{}), ended: make(chan struct{})}
+	d.release = sync.OnceFunc(func() { close(d.released) })
+	d.signalled, d.hurried = watchSignals()
+	return d
+}
+
+// serve is the daemon's whole life. A daemon in the foreground has no starter.
+func (d *daemon) serve(s *starter) error {
+	stopProfile, err := startProfile(d.ProfileDir)
+	if err == nil {
+		err = errors.Join(d.mountAndWait(s), stopProfile())
+	}
+	d.outcome = exit.Explain(err)
+	for _, l := range d.listeners {
+		l.close()
+	}
+	close(d.ended)
+	d.talks.Wait()
+	return err
+}
+
+func (d *daemon) mountAndWait(s *starter) (err error) {
+	if d.OwnDir {
+		if err := makeOwnDir(d.Dir); err != nil {
+			return err
+		}
+		// With the folder gone, a straggler cannot write into it unnoticed.
+		defer syscall.Rmdir(d.Dir) //nolint:errcheck // it stays if it is in use again
+	}
+	if err := mountpoint.Check(d.Dir); err != nil {
+		return err
+	}
+	bare, err := mountpoint.OpenBare(d.Dir)
+	if err != nil {
+		return err
+	}
+	defer bare.Close()
+
+	if err := d.open(s); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, d.db.Close()) }()
+	if err := d.attach(s); err != nil {
+		return errors.Join(err, d.close())
+	}
+	d.log.Info("mounted", zap.Stringer("namespace", d.name()), zap.String("dir", d.mount.Dir), zap.Stringer("database", d.db))
+
+	err = errors.Join(d.detach(d.awaitStop(), bare), d.close())
+	if errors.Is(err, namespace.ErrLost) {
+		bare.MarkLost()
+	}
+	if err == nil {
+		d.log.Info("saved and unmounted", zap.Stringer("namespace", d.name()))
+	}
+	return err
+}
+
+// open takes the namespace. It gives up at a signal, or if the starter goes away.
+func (d *daemon) open(s *starter) (err error) {
+	ctx, cancel := context.WithCancel(d.signalled)
+	defer cancel()
+	if s != nil {
+		defer context.AfterFunc(s.spoke, cancel)()
+	}
+	options := namespace.Options{Logger: d.log, Defaults: d.Defaults, Label: d.Label, CacheBytes: d.CacheBytes, Timeout: d.DBTimeout}
+	if d.db, err = namespace.Open(ctx, d.Database, options); err == nil {
+		if d.session, err = d.take(ctx); err != nil {
+			_ = d.db.Close()
+		}
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return errors.New("stopped before it had mounted")
+	case errors.Is(err, namespace.ErrOwned) && !d.Takeover:
+		return fmt.Errorf("%w: use --wait DURATION to wait for it, --takeover to make it save and leave, or --read-only", err)
+	}
+	return err
+}
+
+func (d *daemon) take(ctx context.Context) (session.Session, error) {
+	ns := d.db.Namespace(d.name())
+	if d.ReadOnly {
+		return ns.Follow(ctx)
+	}
+	return ns.Own(ctx, namespace.OwnOptions{StateDir: d.StateDir, Where: d.Dir, Takeover: d.Takeover, Wait: d.Wait, Limits: d.Limits})
+}
+
+// attach mounts, and lets peers in. Both sockets are bound before the mount
+// appears or answers, so that whoever sees it can reach its daemon.
+func (d *daemon) attach(s *starter) error {
+	if d.Takeover || d.Wait > 0 { // the first check may be long ago
+		if err := mountpoint.Check(d.Dir); err != nil {
+			return err
+		}
+	}
+	var shared listener
+	// Followers made by `mount` can be many, so none of them is the one to share.
+	if d.Transient || !d.ReadOnly {
+		at, err := slotOf(&d.Config)
+		if err != nil {
+			return err
+		}
+		if shared, err = at.listen(); err != nil {
+			return err
+		}
+		d.listeners = append(d.listeners, shared)
+	}
+	dir, err := mountpoint.Resolve(d.Dir)
+	if err != nil {
+		return err
+	}
+	watched, err := listenForWatchers(dir)
+	if err != nil {
+		return err
+	}
+	d.listeners = append(d.listeners, watched)
+
+	d.server, err = fusefs.Mount(dir, d.session, fusefs.Options{
+		UID: d.UID, GID: d.GID, AllowOther: d.AllowOther, ReadOnly: d.ReadOnly, SyncClose: d.SyncClose,
+		DBTimeout: d.DBTimeout, Logger: d.log, DisabledCapabilities: d.DisabledCapabilities,
+	})
+	if err != nil {
+		return err
+	}
+	// It is missing only if someone has unmounted it already, which awaitStop will notice.
+	d.mount, _ = mountpoint.At(dir)
+	d.mount.Dir = dir
+
+	if s != nil {
+		// Its share is counted first, or a quicker run could be the last one out.
+		d.shares.join()
+		_ = os.Chdir("/") // so as not to keep the starter's file system busy
+		s.dismiss()
+		d.talks.Go(func() { d.attendShare(s.peer) })
+	}
+	if shared.UnixListener != nil {
+		d.accept(shared, d.admit)
+	}
+	d.accept(watched, d.attendWatcher)
+	return nil
+}
+
+func watchSignals() (first, second context.Context) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	// Otherwise logging to a closed pipe would kill the process and leave a dead mount.
+	signal.Ignore(syscall.SIGPIPE)
+	first, sawFirst := context.WithCancel(context.Background())
+	second, sawSecond := context.WithCancel(context.Background())
+	go func() {
+		<-signals
+		sawFirst()
+		<-signals
+		sawSecond()
+	}()
+	return first, second
+}

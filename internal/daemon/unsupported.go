@@ -1,0 +1,29 @@
+//go:build !linux
+
+package daemon
+
+import (
+	"errors"
+
+	"go.uber.org/zap"
+)
+
+var errNeedsLinux = errors.New("mounting needs Linux; the commands that only use the database work here")
+
+// Serve needs Linux.
+func Serve(Config, *zap.Logger) error { return errNeedsLinux }
+
+// Start needs Linux.
+func Start(Config) error { return errNeedsLinux }
+
+// Detached needs Linux.
+func Detached() error { return errNeedsLinux }
+
+// Run needs Linux.
+func Run(Config, Job) (int, error) { return 0, errNeedsLinux }
+
+// Unmount needs Linux.
+func Unmount(string, bool, func(string)) error { return errNeedsLinux }
+
+// Flush needs Linux.
+func Flush(string) error { return errNeedsLinux }
