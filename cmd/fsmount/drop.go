@@ -83,7 +83,7 @@ func (d *dropping) drop(ctx context.Context, ns *namespace.Namespace) (err error
 		return err
 	}
 	for _, fork := range forks {
-		d.warn(fmt.Sprintf("%s is gone, but its fork %s still holds the content that they shared", ns.Name(), fork))
+		d.warn(fmt.Sprintf("%s is gone, but %s, related to it by a fork, still holds the content that they shared", ns.Name(), fork))
 	}
 	d.done = append(d.done, dropReport{ns.Name(), forks})
 	return nil

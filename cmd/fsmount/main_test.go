@@ -169,6 +169,13 @@ func TestChoiceOfDatabase(t *testing.T) {
 	wantNames(t, "namespaces", "in-variable")
 }
 
+func TestMissingFileOfTheHostIsNotAMissingNamespace(t *testing.T) {
+	socketFolder := isolate(t)
+	if _, stderr := fsmount(t, 1, "usage a --db postgres:///db?host="+socketFolder); !strings.Contains(stderr, "is running") {
+		t.Errorf("no cure in: %s", stderr)
+	}
+}
+
 func TestPrintable(t *testing.T) {
 	if got, want := printable("é \\\x1b[2J\n\u009b\xff\ufffd"), `é \\x1b[2J\n\u009b\xff`+"\ufffd"; got != want {
 		t.Errorf("got %s, want %s", got, want)

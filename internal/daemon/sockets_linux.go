@@ -52,7 +52,7 @@ func (s slot) withAddress(use func(*net.UnixAddr) error) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd) //nolint:errcheck // a path descriptor holds no data
+	defer unix.Close(fd)
 	return use(&net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/%s", fd, s.socket())})
 }
 

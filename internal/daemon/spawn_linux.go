@@ -90,13 +90,13 @@ func launch(o order, lock *os.File) (*exec.Cmd, net.Conn, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	defer log.Close() //nolint:errcheck // not written here
+	defer log.Close()
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, err
 	}
 	theirs := os.NewFile(uintptr(pair[1]), "starter")
-	defer theirs.Close() //nolint:errcheck // not written here
+	defer theirs.Close()
 	conn, err := adopt(pair[0])
 	if err != nil {
 		return nil, nil, err
@@ -116,7 +116,7 @@ func launch(o order, lock *os.File) (*exec.Cmd, net.Conn, error) {
 // adopt turns a socket's descriptor into a connection, and closes the descriptor.
 func adopt(fd int) (net.Conn, error) {
 	file := os.NewFile(uintptr(fd), "socket")
-	defer file.Close() //nolint:errcheck // the connection has a copy
+	defer file.Close()
 	return net.FileConn(file)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/fsmount/fsmount/internal/mountpoint"
 	"github.com/fsmount/fsmount/namespace"
 	"github.com/fsmount/fsmount/quota"
+	"github.com/fsmount/fsmount/store"
 )
 
 // The exit codes.
@@ -78,10 +79,10 @@ func Explain(err error) *Error {
 	case errors.Is(err, namespace.ErrExists):
 		return &Error{Conflict, err.Error()}
 	}
-	return &Error{Failure, err.Error()}
+	return &Error{Failure, err.Error() + cure(err)}
 }
 
-// cure adds the flags that the library does not know.
+// cure speaks of the flags, which the library does not know.
 func cure(err error) string {
 	var unbound *namespace.UnboundError
 	var exceeded *quota.Error
@@ -91,6 +92,8 @@ func cure(err error) string {
 		return ": give " + flags.Replace(strings.Join(unbound.Placeholders, " and "))
 	case errors.As(err, &exceeded):
 		return fmt.Sprintf(": free some room, or raise the limit with `fsmount limits NS --%s N`", exceeded.Limit)
+	case errors.Is(err, store.ErrUnavailable):
+		return "\nCheck that the database is running, and that --db or FSMOUNT_DB is right."
 	}
 	return ""
 }

@@ -74,7 +74,7 @@ func firstName(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer unix.Close(fd) //nolint:errcheck // only read
+	defer unix.Close(fd)
 	buffer := make([]byte, 1024)
 	for {
 		n, err := unix.ReadDirent(fd, buffer)

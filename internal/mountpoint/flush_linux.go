@@ -19,29 +19,25 @@ func Flush(dir string) error {
 		err = unix.Fsync(fd)
 		_ = unix.Close(fd)
 	}
+	_, absent := Containing(dir)
 	switch {
-	case errors.Is(err, unix.ESTALE):
-		return lost(dir)
+	case errors.Is(err, unix.ESTALE), absent != nil && markedLost(dir):
+		return fmt.Errorf("%s: %w to another owner or a drop: `fsmount recover` lists anything that it could not save", dir, ErrLost)
 	case disconnected(err):
 		return fmt.Errorf("%s: %w: mount it again with the same state folder to save what its journal holds", dir, ErrDead)
-	}
-	if _, absent := Containing(dir); absent != nil {
-		if _, err := unix.Getxattr(dir, lostMark, nil); err == nil {
-			return lost(dir)
-		}
+	case absent != nil:
 		return absent
-	}
-	if errors.Is(err, unix.EIO) {
+	case errors.Is(err, unix.EIO):
 		return fmt.Errorf("%s could not be saved: %w: check the database and the daemon's log, then try again", dir, err)
-	}
-	if err != nil {
+	case err != nil:
 		return fmt.Errorf("flush %s: %w", dir, err)
 	}
 	return nil
 }
 
-func lost(dir string) error {
-	return fmt.Errorf("%s: %w to another owner or a drop: `fsmount recover` lists anything that it could not save", dir, ErrLost)
+func markedLost(dir string) bool {
+	_, err := unix.Getxattr(dir, lostMark, nil)
+	return err == nil
 }
 
 // Bare is the directory underneath a mount.

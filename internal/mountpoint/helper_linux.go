@@ -18,7 +18,7 @@ func attachByHelper(dir string, o Options) (int, error) {
 	if err != nil {
 		return -1, fmt.Errorf("socket for %s: %w", helper, err)
 	}
-	defer unix.Close(pair[0]) //nolint:errcheck // nothing is written to it
+	defer unix.Close(pair[0])
 	theirs := os.NewFile(uintptr(pair[1]), helper)
 	options := "nosuid,nodev,subtype=" + subtype + ",fsname=" + o.source() + "," + o.fuseOptions()
 	if o.ReadOnly {

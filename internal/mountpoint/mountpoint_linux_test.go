@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -23,6 +24,21 @@ func needDevice(t *testing.T) {
 	_ = unix.Close(fd)
 }
 
+// dropMountPrivilege makes mount(2) refuse this goroutine, whose thread ends with the test.
+func dropMountPrivilege(t *testing.T) {
+	t.Helper()
+	runtime.LockOSThread()
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var sets [2]unix.CapUserData
+	if err := unix.Capget(&header, &sets[0]); err != nil {
+		t.Fatal(err)
+	}
+	sets[0].Effective &^= 1 << unix.CAP_SYS_ADMIN
+	if err := unix.Capset(&header, &sets[0]); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestCheckRefuses(t *testing.T) {
 	dir := t.TempDir()
 	file := filepath.Join(dir, "file")
@@ -38,16 +54,16 @@ func TestCheckRefuses(t *testing.T) {
 
 func TestLifeOfAMount(t *testing.T) {
 	needDevice(t)
-	for name, way := range map[string]struct {
-		attach func(string, Options) (int, error)
-		detach func(string, bool) error
-	}{"usual": {Attach, Detach}, "helper": {attachByHelper, detachByHelper}} {
-		t.Run(name, func(t *testing.T) {
+	for _, way := range []string{"usual", "helper"} {
+		t.Run(way, func(t *testing.T) {
+			if way == "helper" {
+				dropMountPrivilege(t)
+			}
 			dir := filepath.Join(t.TempDir(), "a b,c")
 			if err := os.Mkdir(dir, 0o700); err != nil {
 				t.Fatal(err)
 			}
-			fd, err := way.attach(dir, Options{Source: "x,suid y", ReadOnly: true, MaxRead: 1 << 20})
+			fd, err := Attach(dir, Options{Source: "x,suid y", ReadOnly: true, MaxRead: 1 << 20})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -67,7 +83,7 @@ func TestLifeOfAMount(t *testing.T) {
 			if err := m.Probe(100 * time.Millisecond); !errors.Is(err, ErrSilent) {
 				t.Errorf("probe: %v", err)
 			}
-			if err := way.detach(dir, false); !errors.Is(err, unix.EBUSY) {
+			if err := Detach(dir, false); !errors.Is(err, unix.EBUSY) {
 				t.Errorf("detach while busy: %v", err)
 			}
 			_ = unix.Close(fd)

@@ -25,7 +25,7 @@ func Resolve(dir string) (string, error) {
 	if err != nil {
 		return "", &os.PathError{Op: "open", Path: dir, Err: err}
 	}
-	defer unix.Close(fd) //nolint:errcheck // a path descriptor holds no data
+	defer unix.Close(fd)
 	return os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
 }
 
