@@ -36,7 +36,8 @@ func TestBackupOfALiveMount(t *testing.T) {
 	db := newPostgres(t)
 	m := db.host().mount("ns", "--max-files", "99")
 	m.write("base", "saved\n")
-	m.sh(everyKindOfChange + "; sync .")
+	m.changeEverything()
+	m.sync()
 	before := m.tree()
 	archive := db.backUp()
 	must(t, m.appendSynced("base", "after the backup"))
@@ -51,31 +52,54 @@ func TestBackupOfALiveMount(t *testing.T) {
 	copied.remountUnchanged()
 }
 
-// TestDatabaseGoesBackInTime restores a backup in which the running mount holds the lease.
+// goBackUnder restores a backup while m has changes to save, and requires that m gives up.
+func (db *database) goBackUnder(m *mount, network *relay, archive string) (last tree) {
+	db.t.Helper()
+	m.tree()
+	network.unplug()
+	m.sh("echo journalled > lost/new; echo more >> lost/f")
+	last = m.tree()
+	fsync := begin(db.t, m.fsync)
+	db.restore(archive)
+	network.heal()
+	refused(db.t, "fsync", fsync.result(), unix.ESTALE)
+	m.ends(exitOwned, "recover")
+	return last
+}
+
+const lostWithTheDatabase = "mkdir lost; echo gone | tee -a base lost/f; sync ."
+
+// TestDatabaseGoesBackInTime restores a backup in which the running mount holds the
+// lease. Its journal may still reach back that far, so either whole state is right.
 func TestDatabaseGoesBackInTime(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
 	network := db.relay()
 	m := db.host().via(network.url).mount("ns")
 	must(t, m.appendSynced("base", "in the backup"))
-	backedUp := m.tree()
+	want, archive := m.tree(), db.backUp()
+	m.sh(lostWithTheDatabase)
+	last := db.goBackUnder(m, network, archive)
+	m = m.restart("--takeover")
+	if len(m.host.journals()) == 0 {
+		want = last
+	}
+	sameTree(t, m.tree(), want, file.exact)
+}
+
+func TestRecoverWithTheBaseGone(t *testing.T) {
+	t.Parallel()
+	db := newPostgres(t)
+	network := db.relay()
+	h := db.host().via(network.url)
+	h.run("ns", "echo in the backup > base").exits(0)
 	archive := db.backUp()
-	m.sh("mkdir lost; echo gone | tee -a base lost/f; sync .")
+	h.run("ns", lostWithTheDatabase).exits(0)
+	db.goBackUnder(h.mount("ns"), network, archive)
 
-	network.unplug()
-	m.sh("echo journalled > lost/new; echo more >> lost/f")
-	fsync := begin(t, m.fsync)
-	db.restore(archive)
-	network.heal()
-	refused(t, "fsync", fsync.result(), unix.ESTALE, unix.EIO)
-	m.ends(exitOwned, "recover")
-
-	next := m.restart("--takeover")
-	sameTree(t, next.tree(), backedUp, file.exact)
-	next.stop()
-
-	m.host.fsmount("recover", m.host.onlyJournal(), "rescued").exits(0, "only what the journal")
-	m.host.run("rescued", "grep -rqx journalled .; grep -rqa more .").exits(0)
+	equal(t, "the namespace", h.run("ns", "ls; cat base").exits(0, "recover").stdout(), "base\nin the backup\n")
+	h.fsmount("recover", h.onlyJournal(), "rescued").exits(0, "only what the journal")
+	h.run("rescued", "grep -rqx journalled .; grep -rqa more .").exits(0)
 }
 
 // TestJournalMeetsAnotherHistory restores a backup, after which another host
@@ -89,12 +113,9 @@ func TestJournalMeetsAnotherHistory(t *testing.T) {
 		db.sql("SELECT max(seq) FROM fsmount.commits", &seq)
 		return seq
 	}
-	m, network := db.unplugged(db.host())
-	m.write("unsaved", "journalled")
-	m.kill()
+	m := db.killedWithUnsaved()
 	base := newest()
 	db.restore(archive)
-	network.heal()
 	heir := db.host().mount("ns")
 	for newest() < base {
 		must(t, heir.appendSynced("other", "x"))

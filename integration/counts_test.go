@@ -50,8 +50,8 @@ func TestWarmReadsAskNothing(t *testing.T) {
 		m.sh(script)
 		m.sh(script)
 		cost := m.cost(func() { m.sh(script) })
-		// Programs ask for the type of the file system, once per directory at most.
-		atMost(t, "requests for "+script, cost.Requests, 25)
+		// Programs ask for the type of the file system, which the kernel never caches.
+		atMost(t, "requests for "+script, cost.Requests, 5)
 		atMost(t, "queries for "+script, cost.Queries, 0)
 	}
 }
@@ -101,7 +101,7 @@ func TestColdGrepTakesDozensOfQueries(t *testing.T) {
 	m.plant(80)
 	m = m.remount()
 	cost := m.cost(func() { equal(t, "files found", m.sh("grep -rl needle . | wc -l"), "2000\n") })
-	atMost(t, "queries for 2,000 files in 89 folders", cost.Queries, 96)
+	atMost(t, "queries for 2,000 files in 89 folders", cost.Queries, 48)
 }
 
 func TestAppendsWriteLittleWAL(t *testing.T) {

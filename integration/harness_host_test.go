@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,8 +57,6 @@ func (h *host) asNobody() *host {
 	return h.under("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 }
 
-const nobody = 65534
-
 // exec starts any program.
 func (h *host) exec(argv ...string) *process {
 	h.t.Helper()
@@ -76,7 +75,9 @@ func (h *host) exec(argv ...string) *process {
 func (h *host) shell(dir, script string) *process {
 	h.t.Helper()
 	// The script changes directory itself: a stuck mount would otherwise hold up the fork.
-	return h.exec("bash", "-euo", "pipefail", "-c", `trap 'echo "failed: $BASH_COMMAND" >&2' ERR; cd "$1"; `+script, "bash", dir)
+	p := h.exec("bash", "-euo", "pipefail", "-c", `trap 'echo "failed: $BASH_COMMAND" >&2' ERR; cd "$1"; `+script, "bash", dir)
+	p.name = fmt.Sprintf("the script %.100q", script)
+	return p
 }
 
 // fsmount starts the binary.

@@ -32,7 +32,7 @@ type process struct {
 
 func (s *sandbox) spawn(cmd *exec.Cmd) *process {
 	s.t.Helper()
-	p := &process{name: fmt.Sprintf("%.200q", cmd.Args), logs: s.folder("process")}
+	p := &process{name: fmt.Sprintf("%.200q", append([]string{filepath.Base(cmd.Path)}, cmd.Args[1:]...)), logs: s.folder("process")}
 	stdout, err := os.Create(filepath.Join(p.logs, "stdout"))
 	must(s.t, err)
 	defer stdout.Close()

@@ -12,12 +12,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// everyKindOfChange runs in a mount that holds the file "base".
-const everyKindOfChange = `
-	mkdir -p d/e gone; seq 200000 > d/big; echo more >> base; ln base d/twin; ln -s ../base d/link; mkfifo pipe
-	printf patch | dd of=d/big bs=1 seek=70000 conv=notrunc status=none; fallocate -p -o 8192 -l 8192 d/big
-	truncate -s 1000000 d/big; chmod 600 base; chown 7:8 pipe; touch -d @5 d/e; setfattr -n user.k -v v d
-	echo temporary > gone/t; mv gone/t d/e/moved; rmdir gone; echo doomed > x; rm x`
+// changeEverything makes every kind of change, with no fsync, in a mount that holds the file "base".
+func (m *mount) changeEverything() {
+	m.t.Helper()
+	m.sh(`
+		mkdir -p d/e gone; seq 200000 > d/big; echo more >> base; ln base d/twin; ln -s ../base d/link; mkfifo pipe
+		printf patch | dd of=d/big bs=1 seek=70000 conv=notrunc status=none
+		truncate -s 1000000 d/big; chmod 600 base; chown 7:8 pipe; touch -d @5 d/e; setfattr -n user.k -v v d
+		echo temporary > gone/t; mv gone/t d/e/moved; rmdir gone; echo doomed > x; rm x`)
+	f := m.open("d/big", os.O_WRONLY)
+	must(m.t, errors.Join(unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 8192, 8192), f.Close()))
+}
 
 // unplugged returns a mount that has saved the file "base" and can save nothing more.
 func (db *database) unplugged(h *host, flags ...string) (*mount, *relay) {
@@ -49,7 +54,7 @@ func TestRestartReplaysTheJournal(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
 	m, network := db.unplugged(db.host())
-	m.sh(everyKindOfChange)
+	m.changeEverything()
 	before := m.tree()
 	m.kill()
 	network.heal()
@@ -125,9 +130,9 @@ func TestFullStateDisk(t *testing.T) {
 	db := newPostgres(t)
 	disk := db.smallDisk("8m")
 	m, network := db.unplugged(db.host().with("FSMOUNT_STATE_DIR=" + disk + "/state"))
+	f, content := m.create("f"), noise(1, 12<<20)
 	free := fill(t, disk)
 
-	f, content := m.create("f"), noise(1, 12<<20)
 	written, err := 0, error(nil)
 	for err == nil && written < len(content) {
 		var n int

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -17,13 +18,14 @@ func (h *host) listing(flags ...string) (list []listedNamespace) {
 	return list
 }
 
-// namespaces returns the names, separated by commas.
+// namespaces returns the names, sorted and separated by commas.
 func (h *host) namespaces(flags ...string) string {
 	h.t.Helper()
 	var names []string
 	for _, ns := range h.listing(flags...) {
 		names = append(names, ns.Name)
 	}
+	slices.Sort(names)
 	return strings.Join(names, ",")
 }
 

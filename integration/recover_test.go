@@ -27,7 +27,7 @@ func (db *database) strand() (*host, tree) {
 	db.t.Helper()
 	db.host().run("ns", "seq 5000 > untouched").exits(0)
 	m, network := db.unplugged(db.host())
-	m.sh(everyKindOfChange)
+	m.changeEverything()
 	unsaved := m.tree()
 	m.kill()
 	network.heal()
@@ -63,13 +63,20 @@ func TestDiscardAJournal(t *testing.T) {
 	equal(t, "what the next run says", h.run("ns", "true").exits(0).stderr(), "")
 }
 
+// killedWithUnsaved returns a mount whose daemon died before it could save the file "unsaved".
+func (db *database) killedWithUnsaved() *mount {
+	db.t.Helper()
+	m, network := db.unplugged(db.host())
+	m.write("unsaved", "journalled")
+	m.kill()
+	network.heal()
+	return m
+}
+
 func TestJournalOfADroppedNamespaceIsNotReplayed(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
-	m, network := db.unplugged(db.host())
-	m.write("unsaved", "text")
-	m.kill()
-	network.heal()
+	m := db.killedWithUnsaved()
 	db.host().ok("drop", "ns", "--yes", "--force")
 	equal(t, "files in the new namespace", m.restart().sh("ls"), "")
 }
@@ -77,10 +84,7 @@ func TestJournalOfADroppedNamespaceIsNotReplayed(t *testing.T) {
 func TestJournalSurvivesAnOwnerThatWroteNothing(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
-	m, network := db.unplugged(db.host())
-	m.write("unsaved", "text")
-	m.kill()
-	network.heal()
+	m := db.killedWithUnsaved()
 	db.host().run("ns", "cat base", "--takeover").exits(0)
-	m.restart().expect("unsaved", "text")
+	m.restart().expect("unsaved", "journalled")
 }

@@ -3,6 +3,7 @@ package integration
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 )
 
@@ -39,22 +40,24 @@ func TestRootNeedsNoHelper(t *testing.T) {
 	m.remountUnchanged()
 }
 
-// TestMountThroughFusermount runs the daemon with an ordinary user's rights.
-// Only its real uid stays root's, so that the helper can open /dev/fuse on
-// machines that reserve it for root.
+// TestMountThroughFusermount runs the daemon without the capability to mount. It
+// keeps root's uid, since a machine may reserve /dev/fuse for root, so a wrapper
+// gives the real helper the capabilities that its setuid bit usually does.
 func TestMountThroughFusermount(t *testing.T) {
 	t.Parallel()
-	_, err := exec.LookPath("fusermount3")
+	helper, err := exec.LookPath("fusermount3")
 	need(t, err == nil, "fusermount3")
 	db := newPostgres(t)
-	h, dir := db.host(), db.folder("mnt")
-	must(t, os.Chown(h.home, nobody, nobody))
-	must(t, os.Chown(dir, nobody, nobody))
-	m := h.under("setpriv", "--euid=65534").startMount("ns", dir, "--allow-other").ready()
+	h := db.host()
+	wrapper := "#!/bin/sh\necho \"$@\" >> " + h.home + "/calls\nexec setpriv --securebits -noroot " + helper + " \"$@\"\n"
+	h.fed(wrapper).exec("install", "/dev/stdin", "fusermount3").exits(0)
+	user := h.with("PATH="+h.home+":"+os.Getenv("PATH")).
+		under("setpriv", "--securebits", "+noroot", "--inh-caps", "+setpcap", "--ambient-caps", "+setpcap")
+	m := user.mount("ns")
 	m.write("f", "text")
 	m.kill()
-	m = m.restart("--allow-other")
+	m = m.restart()
 	m.expect("f", "text")
 	m.stop()
-	db.host().mount("ns").expect("f", "text")
+	mentions(t, contentOf(filepath.Join(h.home, "calls")), "default_permissions", "-u")
 }
