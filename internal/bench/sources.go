@@ -13,7 +13,7 @@ import (
 )
 
 // The range of sizes that gives files of about 13 kB on average.
-const smallestSource, largestSource = 500, 300_000
+const smallestSource, largestSource = 1000, 300_000
 
 // files maps relative paths to contents.
 type files map[string][]byte
