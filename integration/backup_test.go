@@ -55,10 +55,10 @@ func TestBackupOfALiveMount(t *testing.T) {
 // goBackUnder restores a backup while m has changes to save, and requires that m gives up.
 func (db *database) goBackUnder(m *mount, network *relay, archive string) (last tree) {
 	db.t.Helper()
-	m.tree()
-	network.unplug()
-	m.sh("echo journalled > lost/new; echo more >> lost/f")
-	last = m.tree()
+	db.unsavedUntil(m, func() {
+		m.sh("echo journalled > lost/new; echo more >> lost/f")
+		last = m.tree()
+	}, network.unplug)
 	fsync := begin(db.t, m.fsync)
 	db.restore(archive)
 	network.heal()
@@ -107,13 +107,13 @@ func TestRecoverWithTheBaseGone(t *testing.T) {
 func TestJournalMeetsAnotherHistory(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
-	db.host().ok("limits", "ns", "--preset", "agno")
+	db.host().ok("limits", "ns", "--preset", "dev")
 	archive := db.backUp()
 	newest := func() (seq int64) {
 		db.sql("SELECT max(seq) FROM fsmount.commits", &seq)
 		return seq
 	}
-	m := db.killedWithUnsaved()
+	m, _ := db.killedWithUnsaved()
 	base := newest()
 	db.restore(archive)
 	heir := db.host().mount("ns")
@@ -124,7 +124,7 @@ func TestJournalMeetsAnotherHistory(t *testing.T) {
 
 	equal(t, "the files", m.restart().sh("ls"), "other\n")
 	m.host.ok("recover", m.host.onlyJournal(), "rescued")
-	m.host.run("rescued", "grep -rqx journalled .").exits(0)
+	m.host.run("rescued", "grep -qx temporary d/e/moved").exits(0)
 }
 
 func TestDamagedContent(t *testing.T) {

@@ -121,16 +121,15 @@ func TestAppendsWriteLittleWAL(t *testing.T) {
 func TestWaitingCallHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
-	network := db.relay()
-	m := db.host().via(network.url).mount("ns")
+	m := db.host().mount("ns")
 	m.write("cold", noise(1, 8<<20))
 	m.sh("mkdir warm other; echo text > warm/f; touch other/synced")
 	m = m.remount()
 	m.sh("ls -lR; cat warm/f")
 
-	network.stall()
+	allowCommits, unlock := db.holdCommits(), db.lockContent()
 	waiters := []*process{m.host.shell(m.dir, "tail -c 100 cold"), m.host.shell(m.dir, "echo x >> other/synced; sync other/synced")}
-	waiters[0].keepsWaiting("the cold read", time.Second)
+	waiters[0].keepsWaiting("the cold read", 3*time.Second)
 	must(t, begin(t, func() error {
 		_, err := os.ReadDir(m.dir)
 		return errors.Join(err, m.put("warm/new", "text"), m.put("beside-cold", "text"), os.Rename(m.path("warm/f"), m.path("other/f")))
@@ -139,7 +138,8 @@ func TestWaitingCallHoldsUpNoOther(t *testing.T) {
 	for _, p := range waiters {
 		p.keepsWaiting(p.name, 0)
 	}
-	network.heal()
+	unlock()
+	allowCommits()
 	equal(t, "the cold read", waiters[0].output(), noise(1, 8<<20)[8<<20-100:])
 	waiters[1].exits(0)
 }

@@ -25,12 +25,6 @@ func TestFailoverToASynchronousStandby(t *testing.T) {
 	s.finish(db.host())
 }
 
-// cutConnections ends every other connection to the database.
-func (db *database) cutConnections() {
-	db.t.Helper()
-	db.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
-}
-
 func TestConnectionsLeftReadOnly(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)

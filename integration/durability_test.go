@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"golang.org/x/sys/unix"
 )
 
@@ -66,15 +67,14 @@ func TestRefusedCommitIsNeverSuccess(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
 	m := db.host().mount("ns", "--db-timeout", "2s", "--sync=close")
-	db.sql(`CREATE FUNCTION public.refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'refused by a trigger'; END $$;
-		CREATE TRIGGER refuse BEFORE INSERT ON fsmount.commits EXECUTE FUNCTION public.refuse()`)
+	allow := db.failCommits(pgerrcode.RaiseException)
 	m.host.shell(m.dir, "echo text | tee f").exits(1, "input/output error")
 	// Twice: after one answer of ENOSYS, the kernel would report success for ever.
 	refused(t, "fsync", m.fsync(), unix.EIO)
 	refused(t, "the next fsync", m.fsync(), unix.EIO)
 	m.host.fsmount("flush", m.dir).exits(exitFailure)
 	mentions(t, m.stderr(), "refused by a trigger")
-	db.sql("DROP FUNCTION public.refuse CASCADE")
+	allow()
 	eventually(t, "fsync works again", func() bool { return m.fsync() == nil })
 	m.remount().expect("f", "text\n")
 }

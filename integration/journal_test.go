@@ -24,15 +24,16 @@ func (m *mount) changeEverything() {
 	must(m.t, errors.Join(unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 8192, 8192), f.Close()))
 }
 
-// unplugged returns a mount that has saved the file "base" and can save nothing more.
-func (db *database) unplugged(h *host, flags ...string) (*mount, *relay) {
+// killedWithUnsaved returns a mount whose daemon died before it could save
+// changes of every kind, and what it last showed.
+func (db *database) killedWithUnsaved() (m *mount, last tree) {
 	db.t.Helper()
-	network := db.relay()
-	m := h.via(network.url).mount("ns", flags...)
-	must(db.t, m.appendSynced("base", "saved\n"))
-	m.tree() // loads everything, so that reading needs no database
-	network.unplug()
-	return m, network
+	m = db.host().mount("ns")
+	db.unsavedUntil(m, func() {
+		m.changeEverything()
+		last = m.tree()
+	}, m.kill)
+	return m, last
 }
 
 // journalHolding returns the journal file that holds some text, and where the text starts.
@@ -53,11 +54,7 @@ func (h *host) journalHolding(text string) (path string, offset int) {
 func TestRestartReplaysTheJournal(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
-	m, network := db.unplugged(db.host())
-	m.changeEverything()
-	before := m.tree()
-	m.kill()
-	network.heal()
+	m, before := db.killedWithUnsaved()
 	atOnce(t, "the restart", func() { m = m.restart() })
 	sameTree(t, m.tree(), before, file.exact)
 	equal(t, "mounts on the folder", len(mountsUnder(m.dir)), 1)
@@ -93,12 +90,10 @@ func TestTornJournalTail(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			db := newPostgres(t)
-			m, network := db.unplugged(db.host())
-			m.sh("echo whole >> base; echo this record is torn >> base")
-			m.kill()
+			m := db.host().mount("ns")
+			db.unsavedUntil(m, func() { m.sh("echo whole >> base; echo this record is torn >> base") }, m.kill)
 			path, offset := m.host.journalHolding("is torn")
 			must(t, tear(path, int64(offset)))
-			network.heal()
 			m = m.restart()
 			m.expect("base", "saved\nwhole\n")
 
@@ -109,27 +104,12 @@ func TestTornJournalTail(t *testing.T) {
 	}
 }
 
-// smallDisk mounts a tmpfs.
-func (s *sandbox) smallDisk(size string) string {
-	s.t.Helper()
-	dir := s.folder("disk")
-	must(s.t, unix.Mount("tmpfs", dir, "tmpfs", 0, "size="+size))
-	return dir
-}
-
-// fill takes all the room on a disk, until free is called.
-func fill(t *testing.T, disk string) (free func()) {
-	t.Helper()
-	ballast := filepath.Join(disk, "ballast")
-	refused(t, "filling the disk", os.WriteFile(ballast, make([]byte, 64<<20), 0o600), unix.ENOSPC)
-	return func() { must(t, os.Remove(ballast)) }
-}
-
 func TestFullStateDisk(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
 	disk := db.smallDisk("8m")
-	m, network := db.unplugged(db.host().with("FSMOUNT_STATE_DIR=" + disk + "/state"))
+	m := db.host().with("FSMOUNT_STATE_DIR=" + disk + "/state").mount("ns")
+	allow := db.holdCommits()
 	f, content := m.create("f"), noise(1, 12<<20)
 	free := fill(t, disk)
 
@@ -147,7 +127,7 @@ func TestFullStateDisk(t *testing.T) {
 	_, err = f.WriteString("room again")
 	must(t, errors.Join(err, f.Close()))
 	m.kill()
-	network.heal()
+	allow()
 	m.restart().expect("f", content[:written]+"room again")
 }
 

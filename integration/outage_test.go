@@ -43,8 +43,7 @@ func (s *syncer) finish(elsewhere *host) {
 func TestOutageIsAPause(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
-	m, network := db.unplugged(db.host())
-	m.write("early", "accepted while the lease is sure")
+	m, network := db.cutOff()
 	fsync := begin(t, m.fsync)
 	fsync.keepsWaiting("fsync", lease+time.Second)
 
@@ -57,7 +56,7 @@ func TestOutageIsAPause(t *testing.T) {
 	must(t, fsync.result())
 	late.exits(0)
 	m.stop()
-	equal(t, "the files", db.host().run("ns", "cat late early").output(), "late\naccepted while the lease is sure")
+	equal(t, "the files", db.host().run("ns", "cat late unsaved").output(), "late\njournalled")
 }
 
 func TestDatabaseTimeout(t *testing.T) {
@@ -66,10 +65,8 @@ func TestDatabaseTimeout(t *testing.T) {
 	db.host().run("ns", "head -c 8000000 /dev/urandom > cold").exits(0)
 	network := db.relay()
 	m := db.host().via(network.url).mount("ns", "--db-timeout", "2s")
-	m.write("f", "")
 	m.stat("cold")
-	network.stall()
-	m.write("f", "acknowledged")
+	db.unsavedUntil(m, func() { m.write("f", "acknowledged") }, network.stall)
 	fsync, read := begin(t, m.fsync), m.host.shell(m.dir, "tail -c 1 cold")
 	fsync.keepsWaiting("fsync", time.Second)
 	refused(t, "fsync", fsync.result(), unix.EIO)
@@ -85,26 +82,25 @@ func TestDatabaseTimeout(t *testing.T) {
 func TestWaitingProgramCanBeKilled(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
-	m, network := db.unplugged(db.host(), "--db-timeout", "10m")
+	m, network := db.cutOff("--db-timeout", "10m")
 	for _, sig := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
-		p := m.host.shell(m.dir, "printf x >> f; echo syncing; exec sync f").prints("syncing")
+		p := m.host.shell(m.dir, "echo syncing; exec sync unsaved").prints("syncing")
 		p.keepsWaiting("fsync", time.Second)
 		p.signal(sig)
 		atOnce(t, "dying of "+unix.SignalName(sig), func() { p.exits(-int(sig)) })
 	}
 	network.heal()
-	m.remount().expect("f", "xx")
+	m.remount().expect("unsaved", "journalled")
 }
 
 func TestShutdownThatCannotSave(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
-	m, network := db.unplugged(db.host(), "--db-timeout", "2s", "--drain-timeout", "2s")
-	m.write("f", "only in the journal")
+	m, network := db.cutOff("--db-timeout", "2s", "--drain-timeout", "2s")
 	m.signal(syscall.SIGTERM)
 	atOnce(t, "the shutdown", func() { m.ends(exitFailure, m.host.state+"/journals") })
 	network.heal()
-	m.restart().expect("f", "only in the journal")
+	m.restart().expect("unsaved", "journalled")
 }
 
 func TestPostgresCrashCostsNoError(t *testing.T) {

@@ -99,9 +99,7 @@ func TestCutOffOwnerCannotWrite(t *testing.T) {
 	db := newPostgres(t)
 	network := db.relay()
 	old := db.host().via(network.url).mount("ns")
-	must(t, old.appendSynced("f", "saved"))
-	network.stall()
-	must(t, old.put("f", "stale"))
+	db.unsavedUntil(old, func() { old.write("base", "stale") }, network.stall)
 	fsync, flush := begin(t, old.fsync), old.host.fsmount("flush", old.dir)
 
 	// The heir writes nothing, so only the lease stands in the old owner's way.
@@ -110,7 +108,7 @@ func TestCutOffOwnerCannotWrite(t *testing.T) {
 	refused(t, "the former owner's fsync", fsync.result(), unix.ESTALE)
 	flush.exits(exitOwned)
 	old.ends(exitOwned, "recover")
-	heir.remount().expect("f", "saved")
+	heir.remount().expect("base", "saved\n")
 }
 
 func TestDeadOwnersLeaseRunsOut(t *testing.T) {

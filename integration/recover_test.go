@@ -26,11 +26,7 @@ func (h *host) onlyJournal() string {
 func (db *database) strand() (*host, tree) {
 	db.t.Helper()
 	db.host().run("ns", "seq 5000 > untouched").exits(0)
-	m, network := db.unplugged(db.host())
-	m.changeEverything()
-	unsaved := m.tree()
-	m.kill()
-	network.heal()
+	m, unsaved := db.killedWithUnsaved()
 	db.host().run("ns", "rm untouched; echo heir > base", "--takeover").exits(0)
 	return m.host, unsaved
 }
@@ -63,20 +59,10 @@ func TestDiscardAJournal(t *testing.T) {
 	equal(t, "what the next run says", h.run("ns", "true").exits(0).stderr(), "")
 }
 
-// killedWithUnsaved returns a mount whose daemon died before it could save the file "unsaved".
-func (db *database) killedWithUnsaved() *mount {
-	db.t.Helper()
-	m, network := db.unplugged(db.host())
-	m.write("unsaved", "journalled")
-	m.kill()
-	network.heal()
-	return m
-}
-
 func TestJournalOfADroppedNamespaceIsNotReplayed(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
-	m := db.killedWithUnsaved()
+	m, _ := db.killedWithUnsaved()
 	db.host().ok("drop", "ns", "--yes", "--force")
 	equal(t, "files in the new namespace", m.restart().sh("ls"), "")
 }
@@ -84,7 +70,7 @@ func TestJournalOfADroppedNamespaceIsNotReplayed(t *testing.T) {
 func TestJournalSurvivesAnOwnerThatWroteNothing(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
-	m := db.killedWithUnsaved()
+	m, last := db.killedWithUnsaved()
 	db.host().run("ns", "cat base", "--takeover").exits(0)
-	m.restart().expect("unsaved", "journalled")
+	sameTree(t, m.restart().tree(), last, file.exact)
 }

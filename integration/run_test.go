@@ -95,14 +95,14 @@ func TestRunStopsItsChildWhenTakenOver(t *testing.T) {
 func TestRunFailsIfItCannotSave(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
-	network, h := db.relay(), db.host()
-	p := h.via(network.url).run("ns", `touch f; echo ready; until [ -e "$HOME/go" ]; do sleep 0.02; done; echo kept > f`, "--db-timeout", "2s")
+	h := db.host()
+	p := h.run("ns", `echo ready; until [ -e "$HOME/go" ]; do sleep 0.02; done; echo kept > f`, "--db-timeout", "2s")
 	p.prints("ready")
-	network.unplug()
+	allow := db.holdCommits()
 	h.raise("go")
 	p.exits(exitFailure, "journal")
-	network.heal()
-	equal(t, "the next run reads", h.via(network.url).run("ns", "cat f").output(), "kept\n")
+	allow()
+	equal(t, "the next run reads", h.run("ns", "cat f").output(), "kept\n")
 }
 
 func TestRunNeverHangsOnOneProcessor(t *testing.T) {
