@@ -70,3 +70,8 @@ func (db *DB) Discard(ctx context.Context, stateDir, id string) error {
 	}
 	return errors.Join(db.sessions.Discard(ctx, j), j.Close())
 }
+
+// DiscardDropped deletes the journals of namespaces that were dropped from this database.
+func (db *DB) DiscardDropped(ctx context.Context, stateDir string) error {
+	return db.sessions.DiscardDropped(ctx, stateDir)
+}

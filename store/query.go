@@ -22,7 +22,7 @@ type Query struct {
 	Dirs []Ino
 	// Inodes asks for these inodes with their extents, whatever their size.
 	Inodes []Ino
-	// Orphans asks for the inodes with Nlink 0 in the newest commit.
+	// Orphans adds to Inodes those with Nlink 0 in the newest commit.
 	Orphans bool
 	// Ancestry asks for the entries that name these inodes, those that name
 	// their parents, and so on up to the root. It brings no inodes.

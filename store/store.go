@@ -70,6 +70,9 @@ type Catalog interface {
 	// not use. It returns ErrFenced unless the lease's holder is the one given,
 	// which may be zero for none.
 	Drop(ctx context.Context, id ID, holder Token) error
+	// WasDropped tells a namespace that Drop deleted, within the last RecoveryLife
+	// at least, from one that this database has never had or has lost.
+	WasDropped(ctx context.Context, id ID) (bool, error)
 }
 
 // Data reads and writes files' rows.
@@ -83,6 +86,8 @@ type Data interface {
 	// Until then, or for StageLife, collection spares them. It need not be
 	// durable before that commit is. Repeating a stage does nothing.
 	Stage(ctx context.Context, id ID, stage Token, blocks []Block) error
+	// Unstage deletes the stages that no commit has taken, with their blocks.
+	Unstage(ctx context.Context, id ID, stages []Token) error
 	// Commit durably applies b as commit b.Base.Seq+1, in one round trip. It
 	// checks, in this order and under the namespace's lock: that commit b.ID is
 	// not there already (if it is, it returns nil); b's authority (ErrFenced);
@@ -123,8 +128,8 @@ type History interface {
 	// Commits returns up to limit retained commits with Seq >= from, oldest first.
 	Commits(ctx context.Context, id ID, from int64, limit int) ([]Commit, error)
 	// Pin keeps commit seq (ErrGone) under a name, for life, or for good if life
-	// is zero. If the name is in use, a pin with a life is moved and renewed, and
-	// one without returns ErrExists unless it is of the same seq.
+	// is zero. If the name is in use by a pin with a life, that is moved and renewed;
+	// if by one without, Pin returns ErrExists unless it is of the same seq.
 	Pin(ctx context.Context, id ID, name string, seq int64, life time.Duration) error
 	// Unpin forgets a pin, or returns ErrNotFound.
 	Unpin(ctx context.Context, id ID, name string) error

@@ -60,6 +60,9 @@ func (d *dropping) run(cmd *cobra.Command, args []string) error {
 	if err != nil && len(d.done) == 0 {
 		return err
 	}
+	if !d.dryRun {
+		err = errors.Join(err, d.discardJournals())
+	}
 	var rows [][]string
 	if d.dryRun || len(args) == 0 {
 		for _, report := range d.done {
@@ -87,4 +90,16 @@ func (d *dropping) drop(ctx context.Context, ns *namespace.Namespace) (err error
 	}
 	d.done = append(d.done, dropReport{ns.Name(), forks})
 	return nil
+}
+
+// discardJournals deletes what this host still holds of the dropped namespaces.
+func (d *dropping) discardJournals() error {
+	stateDir, err := d.stateFolder()
+	if err != nil {
+		return err
+	}
+	if journals, err := namespace.Journals(stateDir); err != nil || len(journals) == 0 {
+		return err
+	}
+	return d.withDB(func(ctx context.Context, db *namespace.DB) error { return db.DiscardDropped(ctx, stateDir) })
 }

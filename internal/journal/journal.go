@@ -61,8 +61,7 @@ func (j *Journal) Close() error { return j.lock.Close() }
 // Remove deletes the journal.
 func (j *Journal) Remove() error {
 	// Without its description, whatever an interruption leaves is known to be rubbish.
-	err := os.Remove(filepath.Join(j.Dir, aboutFile))
-	return errors.Join(err, os.RemoveAll(j.Dir), j.Close())
+	return errors.Join(os.RemoveAll(filepath.Join(j.Dir, aboutFile)), os.RemoveAll(j.Dir), j.Close())
 }
 
 // Writer is the journal of a live holder.

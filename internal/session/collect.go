@@ -127,7 +127,10 @@ func (c *collection) thin(ctx context.Context, spacing time.Duration) error {
 }
 
 // collectAll collects for as long as the holder lives, and keeps the state that it started from.
-func (h *Holder) collectAll() {
+func (h *Holder) collectAll(stateDir string) {
+	if err := h.db.DiscardDropped(h.life, stateDir); err != nil && h.Err() == nil {
+		h.db.Log.Warn("cannot tidy the state folder", zap.Error(err))
+	}
 	start := h.tree.Stats()
 	first := h.db.readerPin(h.id)
 	defer first.drop(h.life)

@@ -145,7 +145,11 @@ func (db *DB) send(ctx context.Context, s store.Store, b store.Batch) error {
 			return fmt.Errorf("sending content: %w", err)
 		}
 		// A stage is not durable by itself, so a crash of the database can lose it.
-		if err := s.Commit(ctx, &b); !errors.Is(err, store.ErrStageLost) || attempt == 5 {
+		err := s.Commit(ctx, &b)
+		if isContention(err) {
+			_ = s.Unstage(ctx, b.Namespace, []store.Token{stage}) // it expires by itself
+		}
+		if !errors.Is(err, store.ErrStageLost) || attempt == 5 {
 			return err
 		}
 	}

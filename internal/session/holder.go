@@ -103,7 +103,7 @@ func (h *Holder) start(ctx context.Context, head store.Head, o OwnOptions, left 
 		Source: h.db.forever, Cache: h.db.Cache, Mounted: true, Leased: true, Journal: h.journal, Unsaved: h.noteUnsaved,
 	})
 	h.tree.Prefetch()
-	for _, work := range []func(){h.commitAll, h.compactAll, h.renewAll, h.hostAll, h.collectAll} {
+	for _, work := range []func(){h.commitAll, h.compactAll, h.renewAll, h.hostAll, func() { h.collectAll(o.StateDir) }} {
 		h.workers.Go(work)
 	}
 	if o.Limits == (quota.Limits{}) {
@@ -177,8 +177,11 @@ func (h *Holder) Close(ctx context.Context) error {
 	h.fail(errClosed)
 	h.workers.Wait()
 	if h.tree.Stats().Changes > h.savedChanges() {
-		return errors.Join(fmt.Errorf("could not save the last changes: %w; they are in the journal %s, and the next mount "+
-			"with this state folder saves them, or else `fsmount recover` does", err, h.journal.Dir), h.journal.Close())
+		cure := "the next mount with this state folder saves them"
+		if errors.Is(h.Err(), ErrLost) {
+			cure = "`fsmount recover` rebuilds them as a new namespace"
+		}
+		return errors.Join(fmt.Errorf("could not save the last changes: %w; they are in the journal %s, and %s", err, h.journal.Dir, cure), h.journal.Close())
 	}
 	if errors.Is(h.tree.Err(), errClosed) {
 		if err := h.release(ctx, false); err != nil {

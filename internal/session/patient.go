@@ -99,6 +99,10 @@ func (p *patient) Drop(ctx context.Context, id store.ID, holder store.Token) err
 	return p.do(ctx, bulkAttempt, func(ctx context.Context) error { return p.Store.Drop(ctx, id, holder) })
 }
 
+func (p *patient) WasDropped(ctx context.Context, id store.ID) (bool, error) {
+	return try(ctx, p, dataAttempt, func(ctx context.Context) (bool, error) { return p.Store.WasDropped(ctx, id) })
+}
+
 func (p *patient) Load(ctx context.Context, q store.Query) (*store.Rows, error) {
 	limit := dataAttempt
 	if q.All {
@@ -115,6 +119,10 @@ func (p *patient) Stage(ctx context.Context, id store.ID, stage store.Token, blo
 	return p.do(ctx, dataAttempt+time.Duration(len(blocks))*perRow, func(ctx context.Context) error {
 		return p.Store.Stage(ctx, id, stage, blocks)
 	})
+}
+
+func (p *patient) Unstage(ctx context.Context, id store.ID, stages []store.Token) error {
+	return p.do(ctx, bulkAttempt, func(ctx context.Context) error { return p.Store.Unstage(ctx, id, stages) })
 }
 
 // errOutcomeUnknown keeps a guest from repeating a change that may have been made.

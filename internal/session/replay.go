@@ -15,7 +15,7 @@ import (
 	"github.com/fsmount/fsmount/store"
 )
 
-// dyingFor is how long a killed process may take to let go of its journal.
+// dyingFor is how long a killed process, or one that only looks, may take to let go of a journal.
 const dyingFor = 250 * time.Millisecond
 
 // leftJournals are the journals that dead holders of one namespace left.
@@ -26,10 +26,10 @@ func openLeftJournals(ctx context.Context, stateDir string, head store.Head) (le
 	if err != nil {
 		return nil, err
 	}
-	current := journal.About{Namespace: head.ID, Holder: head.Lease.Holder}.ID()
+	start := time.Now()
 	for _, id := range ids {
 		j, err := journal.Open(stateDir, id)
-		for start := time.Now(); id == current && errors.Is(err, journal.ErrInUse) && time.Since(start) < dyingFor; {
+		for errors.Is(err, journal.ErrInUse) && time.Since(start) < dyingFor {
 			if err = sleep(ctx, 10*time.Millisecond); err == nil {
 				j, err = journal.Open(stateDir, id)
 			}
@@ -131,6 +131,25 @@ func (db *DB) replay(ctx context.Context, id store.ID, holder store.Token, batch
 		}
 	}
 	return nil
+}
+
+// DiscardDropped deletes the journals in a state folder whose namespaces were dropped from this database.
+func (db *DB) DiscardDropped(ctx context.Context, stateDir string) error {
+	ids, err := journal.IDs(stateDir, store.ID{})
+	for _, id := range ids {
+		j, failed := journal.Open(stateDir, id)
+		if failed != nil {
+			continue // in use, or for whoever needs it to report
+		}
+		// It is unlocked first: during an outage, its namespace's next holder would take it for a live one's.
+		err = errors.Join(err, j.Close())
+		dropped, failed := db.Store.WasDropped(ctx, j.Namespace)
+		if dropped {
+			failed = j.Remove()
+		}
+		err = errors.Join(err, failed)
+	}
+	return err
 }
 
 // Discard deletes a journal, and lets the commit that was kept for it go.

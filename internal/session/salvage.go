@@ -62,7 +62,7 @@ func (r *remains) add(c *tree.Change) {
 }
 
 // gatherNameless rebuilds what no known name leads to, under its old inode number.
-func (r *remains) gatherNameless(ctx context.Context) error {
+func (r *remains) gatherNameless(ctx context.Context) (err error) {
 	named := map[store.Ino]bool{store.Root: true}
 	for _, names := range r.entries {
 		for _, ino := range names {
@@ -74,9 +74,10 @@ func (r *remains) gatherNameless(ctx context.Context) error {
 		if named[ino] || r.inodes[ino].Nlink == 0 {
 			continue
 		}
-		for name, err := lostAndFound, error(nil); dir.Ino == 0; name += "+" {
-			if r.entries[store.Root][name] != 0 {
-				continue
+		if dir.Ino == 0 {
+			name := lostAndFound
+			for r.entries[store.Root][name] != 0 {
+				name += "+"
 			}
 			spec := tree.Spec{Mode: store.TypeDir | 0o755, UID: store.WorkspaceOwner, GID: store.WorkspaceOwner}
 			if dir, err = r.into.Make(ctx, store.Root, name, spec); err != nil {

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 
 	"github.com/fsmount/fsmount/store"
 )
@@ -29,6 +30,15 @@ func (s *Store) List(ctx context.Context, prefix string) ([]store.Head, error) {
 
 // Drop implements store.Catalog.
 func (s *Store) Drop(ctx context.Context, id store.ID, holder store.Token) error {
-	_, err := s.callLocking(ctx, "drop", id, holder)
+	_, err := s.callLocking(ctx, "drop", id, holder, store.RecoveryLife)
 	return err
+}
+
+// WasDropped implements store.Catalog.
+func (s *Store) WasDropped(ctx context.Context, id store.ID) (bool, error) {
+	_, err := s.call(ctx, "was_dropped", id.Family, id.Namespace)
+	if errors.Is(err, store.ErrNotFound) {
+		return true, nil
+	}
+	return false, err
 }

@@ -70,6 +70,12 @@ func (s *Store) Stage(ctx context.Context, id store.ID, stage store.Token, block
 	return s.unblock(ctx, err, id, stage.String())
 }
 
+// Unstage implements store.Data.
+func (s *Store) Unstage(ctx context.Context, id store.ID, stages []store.Token) error {
+	_, err := s.call(ctx, "unstage", id.Family, id.Namespace, stages)
+	return err
+}
+
 const copyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
 
 // copyStream reads as the rows of a binary COPY.

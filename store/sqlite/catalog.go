@@ -96,10 +96,21 @@ func (s *Store) Drop(ctx context.Context, id store.ID, holder store.Token) error
 		for _, table := range []string{"inodes", "entries", "extents", "staged_blobs", "stages", "pins", "requests", "commits", "forgotten", "namespaces"} {
 			n.exec(`DELETE FROM `+table+` WHERE ns = ?`, n.key)
 		}
+		n.exec(`DELETE FROM dropped WHERE expires < ?`, n.now)
+		n.exec(`INSERT OR IGNORE INTO dropped VALUES (?, ?, ?)`, id.Family, id.Namespace, n.now.Add(store.RecoveryLife))
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	return s.reclaim(ctx)
+}
+
+// WasDropped implements store.Catalog.
+func (s *Store) WasDropped(ctx context.Context, id store.ID) (dropped bool, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		dropped = t.exists(`SELECT 1 FROM dropped WHERE family = ? AND namespace = ?`, id.Family, id.Namespace)
+		return nil
+	})
+	return dropped, err
 }

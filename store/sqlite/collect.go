@@ -50,8 +50,7 @@ func (n *namespace) expire() error {
 	n.exec(`DELETE FROM pins WHERE ns = ? AND expires <= ?`, n.key, n.now)
 	n.exec(`DELETE FROM requests WHERE ns = ? AND expires <= ?`, n.key, n.now)
 	for r := range n.rows(`SELECT id FROM stages WHERE ns = ? AND expires <= ?`, n.key, n.now) {
-		n.exec(`INSERT OR IGNORE INTO released_blobs SELECT family, blob FROM staged_blobs WHERE ns = ? AND stage = ?`, n.key, r.token(0))
-		n.endStage(r.token(0))
+		n.abandonStage(r.token(0))
 	}
 	return nil
 }

@@ -22,6 +22,19 @@ func (s *Store) Stage(ctx context.Context, id store.ID, stage store.Token, block
 	})
 }
 
+// Unstage implements store.Data.
+func (s *Store) Unstage(ctx context.Context, id store.ID, stages []store.Token) error {
+	if err := inTurns(ctx, s, id, stages, (*namespace).abandonStage); err != nil {
+		return err
+	}
+	return s.reclaim(ctx)
+}
+
+func (n *namespace) abandonStage(stage store.Token) {
+	n.exec(`INSERT OR IGNORE INTO released_blobs SELECT family, blob FROM staged_blobs WHERE ns = ? AND stage = ?`, n.key, stage)
+	n.endStage(stage)
+}
+
 // endStage reports whether the stage was there.
 func (n *namespace) endStage(stage store.Token) bool {
 	n.exec(`DELETE FROM staged_blobs WHERE ns = ? AND stage = ?`, n.key, stage)

@@ -9,7 +9,7 @@ import (
 
 var commitTests = []func(*suite){
 	commitReplacesLedger, commitTwice, commitChecksInOrder, commitNeedsAuthority, commitByGuest,
-	stageAndCommit, stageExpires, lostStageSparesOthers, contentSentAgain,
+	stageAndCommit, stageExpires, unstage, dropIsRemembered, lostStageSparesOthers, contentSentAgain,
 }
 
 func commitReplacesLedger(s *suite) {
@@ -144,6 +144,36 @@ func stageExpires(s *suite) {
 
 	must(s, s.store.Stage(s.ctx, m.ID, b.Stages[0], m.Blocks(blob)))
 	m.Send(b)
+}
+
+func unstage(s *suite) {
+	m := s.create()
+	file := m.Make(store.Root, "f", store.TypeRegular)
+	kept, abandoned := m.Write(file, 0, 10), m.Write(file, 10, 20_000)
+	b := m.Batch()
+	m.Stage(b, kept)
+	m.Stage(b, abandoned)
+	must(s, s.store.Unstage(s.ctx, m.ID, b.Stages[1:]))
+	equal(s, s.stored(m, kept), 1)
+	equal(s, s.stored(m, abandoned), 0)
+
+	must(s, s.store.Stage(s.ctx, m.ID, b.Stages[1], m.Blocks(abandoned)))
+	m.Send(b)
+	must(s, s.store.Unstage(s.ctx, m.ID, b.Stages))
+	m.Verify(store.Query{From: file, Content: true})
+}
+
+func dropIsRemembered(s *suite) {
+	id := s.create().Fork("fork", 1).ID
+	wasDropped := func(id store.ID) bool {
+		dropped, err := s.peer.WasDropped(s.ctx, id)
+		must(s, err)
+		return dropped
+	}
+	equal(s, wasDropped(id), false)
+	must(s, s.store.Drop(s.ctx, id, store.Token{}))
+	equal(s, wasDropped(id), true)
+	equal(s, wasDropped(store.ID{Family: id.Family, Namespace: id.Namespace + 1}), false)
 }
 
 func lostStageSparesOthers(s *suite) {

@@ -157,3 +157,12 @@ CREATE TABLE requests (
     expires INTEGER NOT NULL,
     UNIQUE (ns, id)
 ) STRICT;
+
+-- Tells a journal whose namespace was deleted from one whose database was lost.
+CREATE TABLE dropped (
+    family    INTEGER NOT NULL,
+    namespace INTEGER NOT NULL,
+    expires   INTEGER NOT NULL,
+    PRIMARY KEY (family, namespace)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX dropped_expiry ON dropped (expires);

@@ -157,3 +157,12 @@ CREATE TABLE fsmount.pins (
     name    bytea NOT NULL,
     PRIMARY KEY (family, ns, name)
 );
+
+-- Tells a journal whose namespace was deleted from one whose database was lost.
+CREATE TABLE fsmount.dropped (
+    family  bigint NOT NULL,
+    ns      bigint NOT NULL,
+    expires timestamptz NOT NULL,
+    PRIMARY KEY (family, ns)
+);
+CREATE INDEX dropped_expiry ON fsmount.dropped (expires);

@@ -84,7 +84,7 @@ BEGIN
                       AND (SELECT true FROM fsmount.covering(f, k.blob, k.idx) LIMIT 1) IS NULL OFFSET 0) k));
 END $$;
 
-CREATE FUNCTION fsmount.drop(f bigint, s bigint, as_holder uuid) RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
+CREATE FUNCTION fsmount.drop(f bigint, s bigint, as_holder uuid, remember_ms bigint) RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
 DECLARE
     freed uuid[];
     ignored text := fsmount.durably();
@@ -96,6 +96,8 @@ BEGIN
         RETURN;
     END IF;
     DELETE FROM fsmount.names WHERE ns = s;
+    DELETE FROM fsmount.dropped WHERE expires < now();
+    INSERT INTO fsmount.dropped VALUES (f, s, now() + remember_ms * interval '1 ms') ON CONFLICT DO NOTHING;
     DELETE FROM fsmount.commits WHERE family = f AND ns = s;
     DELETE FROM fsmount.pins WHERE family = f AND ns = s;
     DELETE FROM fsmount.requests WHERE family = f AND ns = s;
@@ -105,6 +107,18 @@ BEGIN
          g AS (DELETE FROM fsmount.stages WHERE family = f AND ns = s RETURNING blobs)
     SELECT ARRAY(SELECT blob FROM x UNION ALL SELECT unnest(blobs) FROM g) INTO freed;
     PERFORM fsmount.free_blocks(f, freed);
+END $$;
+
+CREATE FUNCTION fsmount.was_dropped(f bigint, s bigint) RETURNS SETOF fsmount.reply LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN QUERY SELECT (fsmount.refusal('missing')).* FROM fsmount.dropped WHERE family = f AND ns = s;
+END $$;
+
+CREATE FUNCTION fsmount.unstage(f bigint, s bigint, stage_ids uuid[]) RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(f);
+    UPDATE fsmount.stages SET expires = '-infinity' WHERE family = f AND ns = s AND id = ANY (stage_ids);
+    RETURN QUERY SELECT * FROM fsmount.collect(f, s, '{}');
 END $$;
 
 CREATE FUNCTION fsmount.commits_from(f bigint, s bigint, first bigint, most bigint)
