@@ -31,7 +31,12 @@ func (fs *fileSystem) make(cancel <-chan struct{}, in *fuse.InHeader, name strin
 	spec.UID, spec.GID = stored(in.Uid, fs.server.opts.UID), stored(in.Gid, fs.server.opts.GID)
 	inode, err := fs.tree.Make(fs.server.begin(cancel), store.Ino(in.NodeId), name, spec)
 	fs.fillEntry(out, &inode)
-	return fs.errno(err)
+	status := fs.errno(err)
+	if status == fuse.Status(syscall.EEXIST) {
+		// The kernel believed the name free, so another writer has just taken it. This has it look again.
+		return fuse.Status(syscall.ESTALE)
+	}
+	return status
 }
 
 func (fs *fileSystem) Mknod(cancel <-chan struct{}, in *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
@@ -46,13 +51,14 @@ func (fs *fileSystem) Symlink(cancel <-chan struct{}, in *fuse.InHeader, target,
 	return fs.make(cancel, in, name, tree.Spec{Mode: store.TypeSymlink | 0o777, Target: target}, out)
 }
 
+// Create gives way to Mknod where it can. The kernel sends a RELEASE for each
+// created file until an OPEN has been declined, and that may never come.
 func (fs *fileSystem) Create(cancel <-chan struct{}, in *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
-	out.OpenFlags = fuse.FOPEN_KEEP_CACHE
-	status := fs.make(cancel, &in.InHeader, name, tree.Spec{Mode: store.TypeRegular | in.Mode&^store.TypeMask}, &out.EntryOut)
-	if status == fuse.Status(syscall.EEXIST) && in.Flags&unix.O_EXCL == 0 {
-		return fuse.Status(syscall.ESTALE) // another writer has just made it; this has the kernel look again
+	if name != "" && fs.server.offered&fuse.CAP_NO_OPEN_SUPPORT != 0 {
+		return fuse.ENOSYS
 	}
-	return status
+	out.OpenFlags = fuse.FOPEN_KEEP_CACHE
+	return fs.make(cancel, &in.InHeader, name, tree.Spec{Mode: store.TypeRegular | in.Mode&^store.TypeMask}, &out.EntryOut)
 }
 
 func (fs *fileSystem) Tmpfile(cancel <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {

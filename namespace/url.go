@@ -45,13 +45,6 @@ func locate(url string) (location, error) {
 // Key identifies the database that url leads to, without opening it, in a form that can be a file's name.
 func Key(url string) (string, error) {
 	at, err := locate(url)
-	return keyOf(at.address), err
-}
-
-// Key is the function Key for a database that is open.
-func (db *DB) Key() string { return keyOf(db.String()) }
-
-func keyOf(address string) string {
-	sum := sha256.Sum256([]byte(address))
-	return hex.EncodeToString(sum[:6])
+	sum := sha256.Sum256([]byte(at.address))
+	return hex.EncodeToString(sum[:6]), err
 }

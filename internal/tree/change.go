@@ -2,6 +2,7 @@ package tree
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/fsmount/fsmount/quota"
@@ -125,24 +126,19 @@ func (t *Tree) applyInode(inode *store.Inode) {
 // Replay applies changes that were journalled on top of this tree's commit, and
 // names the commit that they will become. They are not checked again.
 func (t *Tree) Replay(ctx context.Context, id store.Token, changes []Change) error {
+	var touched []store.Ino
+	for i := range changes {
+		touched = append(touched, changes[i].Drop)
+		for _, inode := range changes[i].Inodes {
+			touched = append(touched, inode.Ino)
+		}
+	}
+	slices.Sort(touched)
+	// Those that the database lacks are made by the changes.
+	if err := t.Preload(ctx, store.Query{Inodes: slices.Compact(touched)}); err != nil {
+		return err
+	}
 	return t.run(ctx, func() error {
-		var lacking []store.Ino
-		seen := map[store.Ino]bool{0: true}
-		need := func(ino store.Ino) {
-			if n := t.nodes[ino]; !seen[ino] && ino < t.ledger.NextIno && (n == nil || !n.hasExtents) {
-				lacking = append(lacking, ino)
-			}
-			seen[ino] = true
-		}
-		for i := range changes {
-			for _, inode := range changes[i].Inodes {
-				need(inode.Ino)
-			}
-			need(changes[i].Drop)
-		}
-		if len(lacking) > 0 {
-			return t.loadInodes(lacking...)
-		}
 		for i := range changes {
 			t.apply(&changes[i])
 		}

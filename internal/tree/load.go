@@ -149,6 +149,18 @@ func (t *Tree) Prefetch() {
 	_ = t.loadDirs([]store.Ino{store.Root}, prefetchNodes)
 }
 
+// Preload loads the rows of q in one query, so that the calls which need them will not.
+func (t *Tree) Preload(ctx context.Context, q store.Query) error {
+	asked := false
+	return t.run(ctx, func() error {
+		if asked {
+			return nil
+		}
+		asked = true
+		return t.load(q, nil, nil)
+	})
+}
+
 // load runs q and merges its rows; then, with the tree still locked, it calls
 // merged. A mounted tree does so in the background, so that a caller who gives up
 // cancels nothing. Any other has the caller do it.
