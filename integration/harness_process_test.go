@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -41,16 +42,24 @@ func (s *sandbox) spawn(cmd *exec.Cmd) *process {
 	defer stderr.Close()
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
-	must(s.t, cmd.Start())
-	p.pid = cmd.Process.Pid
+	started := make(chan error)
 	p.call = begin(s.t, func() error {
-		err := cmd.Wait()
+		// Pdeathsig follows the thread that forked, so no one else may have that thread and end it.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := cmd.Start()
+		if started <- err; err != nil {
+			return err
+		}
+		err = cmd.Wait()
 		p.code = cmd.ProcessState.ExitCode()
 		if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
 			p.code = -int(status.Signal())
 		}
 		return err
 	})
+	must(s.t, <-started)
+	p.pid = cmd.Process.Pid
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.processes = append(s.processes, p)
