@@ -26,6 +26,8 @@ type Visit struct {
 	Head store.Head
 	// Stages lists the staged content that the changes use.
 	Stages []store.Token
+	// Borrows says that the changes use content of a past moment, which an erasure could take.
+	Borrows bool
 }
 
 func (db *DB) visit(ctx context.Context, q store.Query, rows *store.Rows, opts tree.Options) *Visit {
@@ -175,10 +177,14 @@ func (u *update) attempt(ctx context.Context, rows *store.Rows, authority store.
 		return nil
 	}
 	cut.Holder, cut.Turn, cut.Stages = authority.Holder, authority.Turn, v.Stages
+	if v.Borrows {
+		cut.Erased = &rows.Head.Erased
+	}
 	if err := u.send(ctx, u.Store, cut.Batch); err != nil {
 		return err
 	}
 	u.committed = true
+	v.Committed(cut) // caches the content, which the next append or read will want
 	if authority.Turn.IsZero() {
 		u.collectSometimes(ctx, cut)
 	}
