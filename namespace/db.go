@@ -10,6 +10,8 @@ import (
 
 	"github.com/fsmount/fsmount/internal/content"
 	"github.com/fsmount/fsmount/internal/session"
+	"github.com/fsmount/fsmount/internal/volume"
+	"github.com/fsmount/fsmount/internal/volume/stored"
 	"github.com/fsmount/fsmount/quota"
 	"github.com/fsmount/fsmount/store"
 )
@@ -29,7 +31,34 @@ type Options struct {
 
 // DB is an open database. It is safe for concurrent use.
 type DB struct {
+	backend backend
+	// sessions is nil unless the backend is a database, as mounts and history need.
 	sessions *session.DB
+	defaults quota.Limits
+}
+
+// backend is a place where namespaces are kept.
+type backend interface {
+	Volume(name Name) volume.Volume
+	String() string
+	Close() error
+}
+
+// database is the backend of Postgres and SQLite.
+type database struct{ sessions *session.DB }
+
+func (d database) Volume(name Name) volume.Volume {
+	return stored.Volume{DB: d.sessions, Name: name.stored}
+}
+func (d database) String() string { return d.sessions.Store.String() }
+func (d database) Close() error   { return d.sessions.Store.Close() }
+
+// needDatabase refuses what only Postgres and SQLite can do.
+func (db *DB) needDatabase(what string) error {
+	if db.sessions == nil {
+		return errorOf(ErrUnsupported, "%s is unsupported in %s: it needs Postgres or SQLite", what, db)
+	}
+	return nil
 }
 
 // Open connects to the database at url, and makes the tables if they are missing.
@@ -48,20 +77,21 @@ func Open(ctx context.Context, url string, o Options) (*DB, error) {
 		return nil, err
 	}
 	host, _ := os.Hostname() // only for people to read
-	return &DB{session.NewDB(s, session.Config{
+	sessions := session.NewDB(s, session.Config{
 		Log:      cmp.Or(o.Logger, zap.NewNop()),
 		Cache:    content.NewCache(cmp.Or(o.CacheBytes, content.DefaultCacheSize)),
 		Author:   store.Author{Writer: host, Label: o.Label},
 		Defaults: defaults,
 		Patience: cmp.Or(o.Timeout, time.Minute),
-	})}, nil
+	})
+	return &DB{backend: database{sessions}, sessions: sessions, defaults: defaults}, nil
 }
 
 // Close ends the connections.
-func (db *DB) Close() error { return db.sessions.Store.Close() }
+func (db *DB) Close() error { return db.backend.Close() }
 
 // String names the database, without any password.
-func (db *DB) String() string { return db.sessions.Store.String() }
+func (db *DB) String() string { return db.backend.String() }
 
 // Info describes a namespace.
 type Info struct {
@@ -87,6 +117,9 @@ func infoOf(head store.Head) Info {
 
 // List describes, as last committed, the namespaces whose stored names start with a prefix.
 func (db *DB) List(ctx context.Context, storedPrefix string) ([]Info, error) {
+	if err := db.needDatabase("listing namespaces"); err != nil {
+		return nil, err
+	}
 	heads, err := db.sessions.Store.List(ctx, storedPrefix)
 	infos := make([]Info, len(heads))
 	for i, head := range heads {

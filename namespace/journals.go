@@ -54,6 +54,9 @@ func openJournal(stateDir, id string) (*journal.Journal, error) {
 // deletes the journal. If the database no longer has the state that it builds on,
 // the result is partial, with only what the journal itself holds, and the journal is kept.
 func (db *DB) Recover(ctx context.Context, stateDir, id string, as Name) (partial bool, err error) {
+	if err := db.needDatabase("recovery"); err != nil {
+		return false, err
+	}
 	j, err := openJournal(stateDir, id)
 	if err != nil {
 		return false, err
@@ -64,6 +67,9 @@ func (db *DB) Recover(ctx context.Context, stateDir, id string, as Name) (partia
 
 // Discard deletes a journal, and with it the changes that only it holds.
 func (db *DB) Discard(ctx context.Context, stateDir, id string) error {
+	if err := db.needDatabase("recovery"); err != nil {
+		return err
+	}
 	j, err := openJournal(stateDir, id)
 	if err != nil {
 		return err
@@ -73,5 +79,8 @@ func (db *DB) Discard(ctx context.Context, stateDir, id string) error {
 
 // DiscardDropped deletes the journals of namespaces that were dropped from this database.
 func (db *DB) DiscardDropped(ctx context.Context, stateDir string) error {
+	if db.sessions == nil {
+		return nil
+	}
 	return db.sessions.DiscardDropped(ctx, stateDir)
 }

@@ -1,30 +1,38 @@
 package namespace
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/fsmount/fsmount/internal/fsck"
 	"github.com/fsmount/fsmount/internal/session"
 	"github.com/fsmount/fsmount/internal/tree"
+	"github.com/fsmount/fsmount/internal/volume"
 	"github.com/fsmount/fsmount/quota"
 	"github.com/fsmount/fsmount/store"
 )
 
 // Namespace is a handle on one namespace, which need not exist yet. It is safe for concurrent use.
 type Namespace struct {
-	db   *DB
-	name Name
+	db       *DB
+	name     Name
+	vol      volume.Volume
+	readOnly bool
 }
 
 // Namespace returns a handle, without asking the database.
-func (db *DB) Namespace(name Name) *Namespace { return &Namespace{db, name} }
+func (db *DB) Namespace(name Name) *Namespace {
+	return &Namespace{db: db, name: name, vol: db.backend.Volume(name)}
+}
 
 // Name returns the namespace's name.
 func (n *Namespace) Name() Name { return n.name }
 
 // head returns what is committed.
 func (n *Namespace) head(ctx context.Context) (store.Head, error) {
+	if err := n.db.needDatabase("this"); err != nil {
+		return store.Head{}, err
+	}
 	head, err := n.db.sessions.Head(ctx, n.name.stored)
 	return head, n.explain(err)
 }
@@ -40,6 +48,10 @@ func (n *Namespace) saved(ctx context.Context) (store.Head, error) {
 
 // Info returns the namespace's usage, limits and owner.
 func (n *Namespace) Info(ctx context.Context) (Info, error) {
+	if n.db.sessions == nil {
+		usage, limits, err := n.Usage(ctx)
+		return Info{Name: n.name, Usage: usage, Limits: limits}, err
+	}
 	head, err := n.saved(ctx)
 	return infoOf(head), err
 }
@@ -50,6 +62,9 @@ func (n *Namespace) SetLimits(ctx context.Context, limits quota.Limits) (Info, e
 }
 
 func (n *Namespace) configure(ctx context.Context, set func(*tree.Settings)) (info Info, err error) {
+	if err := cmp.Or(n.writable(), n.db.needDatabase("storing settings")); err != nil {
+		return info, err
+	}
 	err = n.db.sessions.Update(ctx, store.Query{Name: n.name.stored}, true, func(v *session.Visit) error {
 		err := v.Configure(ctx, set)
 		v.Head.Ledger = v.Stats().Ledger
@@ -62,6 +77,9 @@ func (n *Namespace) configure(ctx context.Context, set func(*tree.Settings)) (in
 // Drop deletes the namespace with its history, and returns the forks that may
 // still hold its content. A live mount makes it fail with ErrOwned, unless force is set.
 func (n *Namespace) Drop(ctx context.Context, force bool) (forks []Name, err error) {
+	if err := n.writable(); err != nil {
+		return nil, err
+	}
 	head, err := n.head(ctx)
 	if err != nil {
 		return nil, err
@@ -100,6 +118,9 @@ func (n *Namespace) Check(ctx context.Context) (problems []string, err error) {
 
 // Collect deletes the history that is past its time or its size, and the content that only it used.
 func (n *Namespace) Collect(ctx context.Context) error {
+	if err := n.writable(); err != nil {
+		return err
+	}
 	head, err := n.saved(ctx)
 	if err != nil {
 		return err
@@ -113,8 +134,8 @@ type OwnOptions = session.OwnOptions
 // Own opens the namespace for a mount, creating it if it is new. It takes the
 // lease, and commits what a killed mount left in the state folder.
 func (n *Namespace) Own(ctx context.Context, o OwnOptions) (*session.Holder, error) {
-	if n.name.IsZero() {
-		return nil, fmt.Errorf("%w: it is empty", ErrBadName)
+	if err := cmp.Or(n.db.needDatabase("mounting"), n.writable()); err != nil {
+		return nil, err
 	}
 	holder, err := n.db.sessions.Own(ctx, n.name.stored, o)
 	return holder, n.explain(err)

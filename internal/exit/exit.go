@@ -51,6 +51,9 @@ var codes = []struct {
 	{namespace.ErrBadName, Usage},
 	{namespace.ErrBadPath, Usage},
 	{namespace.ErrBadURL, Usage},
+	{namespace.ErrBadRange, Usage},
+	{namespace.ErrBadPattern, Usage},
+	{namespace.ErrBadRecord, Usage},
 	{mountpoint.ErrUnusable, Usage},
 	{mountpoint.ErrNotMounted, Usage},
 }

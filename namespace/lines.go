@@ -1,0 +1,150 @@
+package namespace
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/fsmount/fsmount/internal/volume"
+)
+
+// Lines is part of a file. Lines are divided at LF only, and numbered from 1.
+type Lines struct {
+	// Text has each line as Decode gives it, without its LF but with any CR. The first has no byte order mark.
+	Text []string
+	// Total is the number of lines in the whole file.
+	Total int
+}
+
+// LastLine, as the end of a range, is past the end of any file.
+const LastLine = math.MaxInt
+
+func checkRange(start, end int) error {
+	switch {
+	case start < 1:
+		return fmt.Errorf("%w: the start is %d, and lines are numbered from 1", ErrBadRange, start)
+	case end < start:
+		return fmt.Errorf("%w: the end, %d, is before the start, %d", ErrBadRange, end, start)
+	}
+	return nil
+}
+
+func pastTheEnd(start, total int) error {
+	return fmt.Errorf("%w: the start is %d, and the file has %d lines", ErrBadRange, start, total)
+}
+
+// ReadLines returns lines start to end, inclusive. An end past the last line is
+// fine, and so is any range of an empty file.
+func (n *Namespace) ReadLines(ctx context.Context, path string, start, end int) (Lines, error) {
+	return view(ctx, n, Hint{Path: path, Content: true}, func(r *Reader) (Lines, error) { return r.ReadLines(path, start, end) })
+}
+
+// ReadLines is Namespace.ReadLines inside a View or an Update.
+func (r *Reader) ReadLines(path string, start, end int) (lines Lines, err error) {
+	f, err := r.Open(path)
+	if err != nil {
+		return lines, err
+	}
+	defer f.Close()
+	if err := checkRange(start, end); err != nil {
+		return lines, volume.PathError(path, err)
+	}
+	var line []byte
+	err = f.eachLine(func(piece []byte, ends bool) bool {
+		wanted := start-1 <= lines.Total && lines.Total < end
+		if wanted {
+			line = append(line, piece...)
+		}
+		if ends {
+			if lines.Total++; wanted {
+				lines.Text, line = append(lines.Text, Decode(line)), line[:0]
+			}
+		}
+		return true
+	})
+	if err == nil && lines.Total > 0 && start > lines.Total {
+		err = volume.PathError(path, pastTheEnd(start, lines.Total))
+	}
+	return lines, err
+}
+
+// eachLine visits the lines, without their LF or a byte order mark, until visit
+// returns false. A long line comes in pieces, and ends is set on its last.
+func (f *File) eachLine(visit func(piece []byte, ends bool) bool) error {
+	const mostBuffered = 256 << 10
+	lines := bufio.NewReaderSize(f, int(min(f.Size()+1, mostBuffered)))
+	if start, _ := lines.Peek(len(bom)); string(start) == bom { // an error comes again at the next read
+		_, _ = lines.Discard(len(bom))
+	}
+	for inLine := false; ; {
+		piece, err := lines.ReadSlice('\n')
+		switch err { //nolint:errorlint // bufio never wraps these
+		case nil:
+			piece = piece[:len(piece)-1]
+		case bufio.ErrBufferFull:
+		case io.EOF:
+			if len(piece) > 0 || inLine {
+				visit(piece, true)
+			}
+			return nil
+		default:
+			return err
+		}
+		if inLine = err != nil; !visit(piece, !inLine) {
+			return nil
+		}
+	}
+}
+
+// ReplaceLines replaces lines start to end, inclusive, with text, or removes them
+// if text is empty. One final LF of text is ignored. An end past the last line is
+// fine. Every other byte of the file is kept, and it ends in LF only if it did.
+func (n *Namespace) ReplaceLines(ctx context.Context, path string, start, end int, text string) (FileInfo, error) {
+	return n.edit(ctx, Hint{Path: path, Content: true}, func(w *Writer) error { return w.ReplaceLines(path, start, end, text) })
+}
+
+// ReplaceLines is Namespace.ReplaceLines as a step of an Update.
+func (w *Writer) ReplaceLines(path string, start, end int, text string) error {
+	data, err := w.Read(path)
+	if err != nil {
+		return err
+	}
+	if data, err = replaceLines(data, start, end, text); err != nil {
+		return volume.PathError(path, err)
+	}
+	return w.Put(path, Bytes(data))
+}
+
+func replaceLines(data []byte, start, end int, text string) ([]byte, error) {
+	if err := checkRange(start, end); err != nil {
+		return nil, err
+	}
+	body := bytes.TrimPrefix(data, []byte(bom))
+	from, to, total := 0, 0, 0
+	for line := range bytes.Lines(body) {
+		if total++; total < start {
+			from += len(line)
+		}
+		if total <= end {
+			to += len(line)
+		}
+	}
+	if start > total {
+		return nil, pastTheEnd(start, total)
+	}
+	// A mark at the start of the text belongs to the file that the text came from.
+	if text = strings.TrimPrefix(text, bom); text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	mark := len(data) - len(body)
+	edited := slices.Concat(data[:mark+from], []byte(text), body[to:])
+	if to == len(body) && body[to-1] != '\n' || string(edited[mark:]) == "\n" {
+		edited = bytes.TrimSuffix(edited, []byte("\n"))
+	}
+	return edited, nil
+}
