@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -105,12 +106,15 @@ func (fs *fileSystem) GetXAttr(cancel <-chan struct{}, in *fuse.InHeader, name s
 	if name == status.Attribute {
 		return xattrReply(into, fs.status(fs.server.begin(cancel)))
 	}
-	if !strings.HasPrefix(name, userXattrs) {
+	if name != status.VersionAttribute && !strings.HasPrefix(name, userXattrs) {
 		return 0, fuse.ENOTSUP // unlike ENODATA, this stops ls asking for each file
 	}
 	inode, err := fs.tree.Stat(fs.server.begin(cancel), store.Ino(in.NodeId))
 	if err != nil {
 		return 0, fs.errno(err)
+	}
+	if name == status.VersionAttribute {
+		return xattrReply(into, strconv.AppendInt(nil, inode.Version, 10))
 	}
 	value, exists := inode.Xattrs.Get(name)
 	if !exists {

@@ -4,7 +4,9 @@ package status
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -13,6 +15,9 @@ import (
 
 // Attribute can be read on any file of a mount, and holds a Mount as JSON.
 const Attribute = "system.fsmount.status"
+
+// VersionAttribute can be read on any file of a mount, and holds its version in decimal.
+const VersionAttribute = "system.fsmount.version"
 
 // Mount is the state of a mount.
 type Mount struct {
@@ -36,9 +41,21 @@ type Mount struct {
 
 // Read asks the mount that dir is on.
 func Read(dir string) (Mount, error) {
+	return read(dir, func(buf []byte) (int, error) { return unix.Getxattr(dir, Attribute, buf) })
+}
+
+// ReadFile asks the mount that f is on, whatever its path leads to by now.
+func ReadFile(f *os.File) (Mount, error) {
+	return read(f.Name(), func(buf []byte) (int, error) { return unix.Fgetxattr(int(f.Fd()), Attribute, buf) })
+}
+
+// IsAbsent reports whether err is how other file systems answer for these attributes.
+func IsAbsent(err error) bool { return errors.Is(err, unix.ENOTSUP) || errors.Is(err, unix.ENODATA) }
+
+func read(dir string, get func([]byte) (int, error)) (Mount, error) {
 	var m Mount
 	buf := make([]byte, 8<<10) // the longest name takes half
-	n, err := unix.Getxattr(dir, Attribute, buf)
+	n, err := get(buf)
 	if err == nil {
 		err = json.Unmarshal(buf[:n], &m)
 	}
