@@ -1,0 +1,118 @@
+package dir
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fsmount/fsmount/internal/session"
+	"github.com/fsmount/fsmount/internal/status"
+	"github.com/fsmount/fsmount/quota"
+)
+
+// Mounted returns the volume of the workspace that is mounted on path. It keeps
+// nothing open between calls, which would keep the mount busy. Each call fails
+// with session.ErrLost unless the directory that it opened is that workspace.
+func Mounted(path, workspace string) *Volume {
+	return &Volume{enter: func(ctx context.Context, writing bool) (site, *os.Root, error) {
+		root, err := os.OpenRoot(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, nil, gone(path, workspace)
+		} else if err != nil {
+			return nil, nil, explainLoss(err)
+		}
+		m := &mount{root: root, workspace: workspace}
+		if _, err = m.status(); err == nil {
+			m.lock, err = lock(ctx, root, writing)
+		}
+		if err != nil {
+			return nil, nil, errors.Join(explainLoss(err), root.Close())
+		}
+		return m, root, nil
+	}}
+}
+
+func gone(path, workspace string) error {
+	return fmt.Errorf("%w: %q is no longer mounted on %s", session.ErrLost, workspace, path)
+}
+
+// explainLoss recognises how a mount fails that has lost its namespace or its daemon.
+func explainLoss(err error) error {
+	if errors.Is(err, unix.ESTALE) || errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.ECONNABORTED) {
+		return fmt.Errorf("%w: %w", session.ErrLost, err)
+	}
+	return err
+}
+
+func isRefusal(err error) bool { return errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG) }
+
+// mount is a site whose daemon counts usage, and has the last word on the quota.
+type mount struct {
+	root      *os.Root
+	workspace string
+	lock      *os.File
+}
+
+func (m *mount) status() (s status.Mount, err error) {
+	err = place{m.root, ""}.open(os.O_RDONLY, func(f *os.File) (err error) {
+		s, err = status.ReadFile(f)
+		return err
+	})
+	switch {
+	case status.IsAbsent(err), err == nil && s.Workspace != m.workspace:
+		return s, gone(m.root.Name(), m.workspace)
+	case s.Lost:
+		return s, unix.ESTALE
+	}
+	return s, err
+}
+
+func (m *mount) usage() (quota.Usage, quota.Limits, error) {
+	s, err := m.status()
+	return s.Usage, s.Limits, err
+}
+
+func (m *mount) version(get xattrGetter) (int64, error) {
+	var text [20]byte
+	n, err := get(status.VersionAttribute, text[:])
+	if status.IsAbsent(err) {
+		return 0, gone(m.root.Name(), m.workspace)
+	} else if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(string(text[:n]), 10, 64)
+}
+
+func (m *mount) fileMode() fs.FileMode { return 0o644 }
+
+func (m *mount) aside() (place, error) { return place{m.root, ".fsmount-" + rand.Text()}, nil }
+
+// hasSpare asks first, since the mount would report a refusal to its user.
+func (m *mount) hasSpare(extra quota.Usage) bool {
+	used, limits, err := m.usage()
+	return err == nil && limits.Admit(used, extra) == nil && limits.AdmitFile(0, extra.Bytes) == nil
+}
+
+func (m *mount) sync(*os.File) error { return nil }
+
+// save needs one fsync, which commits the whole namespace.
+func (m *mount) save(map[string]bool) error {
+	return place{m.root, ""}.open(os.O_RDONLY, (*os.File).Sync)
+}
+
+func (m *mount) unlock() { _ = m.lock.Close() }
+
+func (m *mount) leave(err error) error {
+	if isRefusal(err) { // another program took the room after it was admitted
+		if s, _ := m.status(); s.LastRefusal != nil {
+			return s.LastRefusal
+		}
+	}
+	return explainLoss(err)
+}
