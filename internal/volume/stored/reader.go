@@ -139,7 +139,7 @@ func (r *reader) Usage() (quota.Usage, quota.Limits, error) {
 
 func infoOf(path string, inode *store.Inode) volume.Info {
 	info := volume.Info{
-		Path: path, Mode: fileMode(inode.Mode), Size: inode.Size, ModTime: inode.Mtime.Std(), Version: inode.Version,
+		Path: path, Mode: volume.FileMode(inode.Mode), Size: inode.Size, ModTime: inode.Mtime.Std(), Version: inode.Version,
 		Target: inode.Target, Inode: uint64(inode.Ino), Links: int(inode.Nlink),
 	}
 	if inode.IsDir() {

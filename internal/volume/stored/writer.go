@@ -171,7 +171,7 @@ func (w *writer) SetAttrs(path string, a volume.Attrs) error {
 	}
 	attrs := tree.Attrs{Atime: timeIfSet(a.AccessTime), Mtime: timeIfSet(a.ModTime)}
 	if a.Mode != nil && !p.last.IsSymlink() {
-		attrs.Mode = new(permissions(*a.Mode))
+		attrs.Mode = new(volume.Permissions(*a.Mode))
 	}
 	_, err = w.visit.SetAttrs(w.ctx, p.last.Ino, attrs)
 	for _, name := range slices.Sorted(maps.Keys(a.Xattrs)) {

@@ -1,4 +1,4 @@
-package stored
+package volume
 
 import (
 	"io/fs"
@@ -17,7 +17,8 @@ var specialBits = [...]struct {
 	mode   fs.FileMode
 }{{0o4000, fs.ModeSetuid}, {0o2000, fs.ModeSetgid}, {0o1000, fs.ModeSticky}}
 
-func fileMode(stored uint32) fs.FileMode {
+// FileMode converts a mode as Linux and the store number it.
+func FileMode(stored uint32) fs.FileMode {
 	mode := fs.FileMode(stored).Perm() | fileTypes[stored&store.TypeMask>>12]
 	for _, bit := range specialBits {
 		if stored&bit.stored != 0 {
@@ -27,8 +28,8 @@ func fileMode(stored uint32) fs.FileMode {
 	return mode
 }
 
-// permissions returns a mode as it is stored, without its type.
-func permissions(mode fs.FileMode) uint32 {
+// Permissions returns a mode as chmod(2) takes it.
+func Permissions(mode fs.FileMode) uint32 {
 	stored := uint32(mode.Perm())
 	for _, bit := range specialBits {
 		if mode&bit.mode != 0 {
@@ -37,3 +38,6 @@ func permissions(mode fs.FileMode) uint32 {
 	}
 	return stored
 }
+
+// Permissions returns the file's mode as chmod(2) takes it.
+func (i Info) Permissions() uint32 { return Permissions(i.Mode) }
