@@ -69,6 +69,7 @@ FSMOUNT_DB names another.`,
 	}{
 		{"Mounting", []*cobra.Command{runCommand(a), mountCommand(a), unmountCommand(a), flushCommand()}},
 		{"Namespaces", []*cobra.Command{namespacesCommand(a), usageCommand(a), limitsCommand(a), dropCommand(a)}},
+		{"Files", fileCommands(a)},
 		{"Maintenance", []*cobra.Command{fsckCommand(a), recoverCommand(a), gcCommand(a)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fsmount/fsmount/namespace"
+	"github.com/fsmount/fsmount/quota"
+)
+
+func fileCommands(a *app) []*cobra.Command {
+	return []*cobra.Command{
+		putCommand(a), catCommand(a), appendCommand(a), replaceLinesCommand(a), statCommand(a), lsCommand(a), globCommand(a),
+		searchCommand(a), containsCommand(a), watchCommand(a), mkdirCommand(a), mvCommand(a), rmCommand(a),
+	}
+}
+
+// fileCall is one run of a file command.
+type fileCall struct {
+	ctx context.Context
+	ns  *namespace.Namespace
+	// args are those after NS, with "" for each that was left out.
+	args []string
+	cmd  *cobra.Command
+}
+
+// fileCommand completes a command whose arguments are NS and then the named ones.
+func (a *app) fileCommand(cmd *cobra.Command, names []string, run func(fileCall) error) *cobra.Command {
+	cmd.Args = takes(append([]string{"NS"}, names...)...)
+	cmd.ValidArgsFunction = completeArgs(a.completeName)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		rest := make([]string, len(names))
+		copy(rest, args[1:])
+		return a.withNamespace(args[0], func(ctx context.Context, ns *namespace.Namespace) error {
+			return run(fileCall{ctx, ns, rest, cmd})
+		})
+	}
+	return cmd
+}
+
+// writingCommand is fileCommand for one that can create NS, and so takes the limit flags. Its first argument is a path.
+func (a *app) writingCommand(cmd *cobra.Command, names []string, run func(fileCall) error) *cobra.Command {
+	var flags limitFlags
+	flags.add(cmd)
+	return a.fileCommand(cmd, names, func(c fileCall) error {
+		_, err := namespace.CleanPath(c.args[0])
+		if limits := flags.limits(); err == nil && limits != (quota.Limits{}) {
+			_, err = c.ns.SetLimits(c.ctx, limits)
+		}
+		if err != nil {
+			return err
+		}
+		return run(c)
+	})
+}
+
+// stdin returns the standard input, whose reads a signal can interrupt.
+func (c fileCall) stdin() io.Reader {
+	r, w := io.Pipe()
+	context.AfterFunc(c.ctx, func() { w.CloseWithError(context.Cause(c.ctx)) })
+	go func() {
+		const piece = 256 << 10
+		_, err := io.CopyBuffer(w, struct{ io.Reader }{c.cmd.InOrStdin()}, make([]byte, piece))
+		w.CloseWithError(err)
+	}()
+	return r
+}
+
+// fileReport describes a path.
+type fileReport struct {
+	Path string `json:"path"`
+	Name string `json:"name"`
+	Kind string `json:"kind"`
+	Size int64  `json:"size"`
+	// Mtime is in milliseconds since 1970.
+	Mtime int64  `json:"mtime"`
+	Mode  uint32 `json:"mode"`
+	// Version is null where the backend has none.
+	Version *int64 `json:"version"`
+	Target  string `json:"target,omitempty"`
+}
+
+func fileReportOf(info namespace.FileInfo) fileReport {
+	r := fileReport{
+		Path: info.Path, Name: info.Path[strings.LastIndexByte(info.Path, '/')+1:], Kind: info.Kind(), Size: info.Size,
+		Mtime: info.ModTime.UnixMilli(), Mode: info.Permissions(), Target: info.Target,
+	}
+	if info.Version != 0 {
+		r.Version = &info.Version
+	}
+	return r
+}
+
+// reportWritten is quiet unless --json asks for the file's new state.
+func (a *app) reportWritten(info namespace.FileInfo, err error) error {
+	if err != nil {
+		return err
+	}
+	return a.report(fileReportOf(info))
+}
+
+// withCure adds advice about flags to one kind of error.
+func withCure(err, kind error, cure string) error {
+	if errors.Is(err, kind) {
+		return fmt.Errorf("%w: %s", err, cure)
+	}
+	return err
+}
+
+func parseNumber(text string) (int64, error) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || n < 0 {
+		return 0, errors.New("give a whole number, 0 or more")
+	}
+	return n, nil
+}
+
+func parseLineRange(startText, endText string) (start, end int, err error) {
+	start, badStart := strconv.Atoi(startText)
+	end, badEnd := strconv.Atoi(endText)
+	if badStart != nil || badEnd != nil {
+		return 0, 0, usagef("%q and %q are not both line numbers", startText, endText)
+	}
+	return start, end, nil
+}

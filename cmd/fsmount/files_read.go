@@ -1,0 +1,162 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fsmount/fsmount/namespace"
+)
+
+func catCommand(a *app) *cobra.Command {
+	var lines string
+	cmd := a.fileCommand(&cobra.Command{
+		Use:     "cat NS PATH",
+		Short:   "Print a file",
+		Long:    "Write the bytes of the file at PATH to stdout, as they were when the command began.",
+		Example: "  fsmount cat notes result.png > result.png\n  fsmount cat notes log.txt --lines 10:20",
+	}, []string{"PATH"}, func(c fileCall) error {
+		if c.cmd.Flag("lines").Changed {
+			return a.catLines(c, lines)
+		}
+		f, err := c.ns.Open(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		_, err = io.Copy(a.stdout, f)
+		return err
+	})
+	cmd.Flags().StringVar(&lines, "lines", "", "print only lines `START:END`, as text; either may be left out")
+	return cmd
+}
+
+func (a *app) catLines(c fileCall, span string) error {
+	from, to, isRange := strings.Cut(span, ":")
+	if !isRange {
+		to = from
+	}
+	start, end, err := parseLineRange(cmp.Or(from, "1"), cmp.Or(to, strconv.Itoa(namespace.LastLine)))
+	if err != nil {
+		return err
+	}
+	lines, err := c.ns.ReadLines(c.ctx, c.args[0], start, end)
+	if err == nil && len(lines.Text) > 0 {
+		_, err = fmt.Fprintln(a.stdout, strings.Join(lines.Text, "\n"))
+	}
+	return err
+}
+
+func statCommand(a *app) *cobra.Command {
+	var follow bool
+	cmd := a.fileCommand(&cobra.Command{
+		Use:     "stat NS PATH",
+		Short:   "Describe a file, folder or link",
+		Long:    "Show the kind, size, time, mode and version of PATH. It exits 6 if nothing is there.",
+		Example: "  fsmount stat notes plan.md\n  fsmount stat notes plan.md --json | jq .version",
+	}, []string{"PATH"}, func(c fileCall) error {
+		stat := c.ns.Lstat
+		if follow {
+			stat = c.ns.Stat
+		}
+		info, err := stat(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		rows := [][]string{
+			{"path", cmp.Or(info.Path, "/")}, {"kind", info.Kind()}, {"size", formatCount(info.Size)},
+			{"mtime", formatTime(info.ModTime)}, {"mode", fmt.Sprintf("%04o", info.Permissions())},
+		}
+		if info.Version != 0 {
+			rows = append(rows, []string{"version", formatCount(info.Version)})
+		}
+		if info.Target != "" {
+			rows = append(rows, []string{"target", info.Target})
+		}
+		return a.report(fileReportOf(info), rows...)
+	})
+	cmd.Flags().BoolVarP(&follow, "dereference", "L", false, "describe what a symbolic link leads to")
+	return cmd
+}
+
+// kindMarks follow names in a listing, much as ls -F has them.
+var kindMarks = map[string]string{"dir": "/", "symlink": "@", "other": "|"}
+
+func lsCommand(a *app) *cobra.Command {
+	var long, recursive bool
+	cmd := a.fileCommand(&cobra.Command{
+		Use:     "ls NS [PATH]",
+		Short:   "List a folder",
+		Long:    "List the folder at PATH, or the root, by name. A folder is marked with /, a symbolic link with @ and a special file with |.",
+		Example: "  fsmount ls notes\n  fsmount ls notes archive -lR",
+	}, []string{"[PATH]"}, func(c fileCall) error {
+		depth := 1
+		if recursive {
+			depth = namespace.AnyDepth
+		}
+		infos, err := listPath(c, depth)
+		if err != nil {
+			return err
+		}
+		return a.reportFiles(infos, func(info namespace.FileInfo, r fileReport) []string {
+			name := r.Name
+			if recursive {
+				name = r.Path
+			}
+			if !long {
+				return []string{name + kindMarks[r.Kind]}
+			}
+			if r.Target != "" {
+				name += " -> " + r.Target
+			}
+			return []string{r.Kind, fmt.Sprintf("%04o", r.Mode), formatCount(r.Size), formatTime(info.ModTime), name}
+		})
+	})
+	cmd.Flags().BoolVarP(&long, "long", "l", false, "show kinds, modes, sizes and times")
+	cmd.Flags().BoolVarP(&recursive, "recursive", "R", false, "list everything below, by path")
+	return cmd
+}
+
+// listPath lists a folder, or describes anything else.
+func listPath(c fileCall, depth int) (infos []namespace.FileInfo, err error) {
+	path := c.args[0]
+	err = c.ns.View(c.ctx, namespace.Hint{Path: path}, func(r *namespace.Reader) error {
+		if infos, err = r.List(path, depth); !errors.Is(err, namespace.ErrNotDir) {
+			return err
+		}
+		info, err := r.Lstat(path)
+		infos = []namespace.FileInfo{info}
+		return err
+	})
+	return infos, err
+}
+
+func (a *app) reportFiles(infos []namespace.FileInfo, row func(namespace.FileInfo, fileReport) []string) error {
+	reports, rows := make([]fileReport, len(infos)), make([][]string, len(infos))
+	for i, info := range infos {
+		reports[i] = fileReportOf(info)
+		rows[i] = row(info, reports[i])
+	}
+	return a.report(reports, rows...)
+}
+
+func globCommand(a *app) *cobra.Command {
+	return a.fileCommand(&cobra.Command{
+		Use:   "glob NS PATTERN",
+		Short: "List the files that match a pattern",
+		Long: `List the files that match PATTERN, which is written as in .gitignore: one with no
+slash matches at any depth, ** crosses folders, and a folder's name matches all in it.`,
+		Example: "  fsmount glob notes '*.md'\n  fsmount glob notes 'src/**/*.{c,h}' --json",
+	}, []string{"PATTERN"}, func(c fileCall) error {
+		infos, err := c.ns.Glob(c.ctx, c.args[0])
+		if err != nil {
+			return err
+		}
+		return a.reportFiles(infos, func(info namespace.FileInfo, _ fileReport) []string { return []string{info.Path} })
+	})
+}
