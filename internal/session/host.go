@@ -103,7 +103,8 @@ func (h *Holder) yield(r store.Request, met []store.Token) error {
 	var stale []tree.Stale
 	// Until the turn is known to be over and its commit is in the tree, nothing
 	// may be acknowledged. So any error here is tried again, for as long as it takes.
-	for granted := time.Now(); err != nil || head.Lease.Turn == r.ID; {
+	// A grant that had to be repeated can find the turn both taken and over.
+	for granted := time.Now(); err != nil || head.Lease.Turn == r.ID || head.Moment != h.tree.Stats().Base; {
 		pause := pollPause(granted)
 		if err != nil {
 			pause = longestPause
