@@ -46,6 +46,7 @@ type Piece struct {
 // fetch is one query. It keeps its blocks, so that those who waited get them
 // however small the cache is.
 type fetch struct {
+	by     *Reader
 	ranges []store.BlockRange
 	done   chan struct{}
 	blocks map[store.BlockKey][]byte // nil data for a damaged block
@@ -82,8 +83,8 @@ func (r *Reader) Read(ctx context.Context, pieces []Piece, along []store.BlockRa
 		}
 		data, found := p.fetch.blocks[p.key]
 		switch {
-		case errors.Is(p.fetch.err, context.Canceled) && r.life.Err() == nil:
-			return r.Read(ctx, pieces, nil) // it was the query of a reader whose life has ended
+		case p.fetch.err != nil && p.fetch.by != r:
+			return r.Read(ctx, pieces, nil) // another reader has its own life and patience
 		case p.fetch.err != nil:
 			err = p.fetch.err
 		case !found:
@@ -131,7 +132,7 @@ func (r *Reader) want(f *fetch, key store.BlockKey) *fetch {
 		return f
 	}
 	if f == nil {
-		f = &fetch{done: make(chan struct{})}
+		f = &fetch{by: r, done: make(chan struct{})}
 	}
 	r.loading[key] = f
 	if last := len(f.ranges) - 1; last >= 0 && f.ranges[last].Blob == key.Blob && f.ranges[last].Last == key.Index-1 {
