@@ -47,6 +47,9 @@ func Open(stateDir, id string) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(text) == 0 { // as a kill or a power cut can leave a new file
+		return nil, fs.ErrNotExist
+	}
 	j.lock = flock.New(filepath.Join(j.Dir, lockFile))
 	if locked, err := j.lock.TryLock(); !locked {
 		return nil, cmp.Or(err, ErrInUse)
