@@ -97,6 +97,9 @@ func (t *Tree) apply(c *Change) {
 	}
 	t.changes++
 	weight := int64(len(c.Splice.Data)) + rowWeight*int64(1+len(c.Entries))
+	for i := range c.Inodes {
+		weight += int64(len(c.Inodes[i].Xattrs) + len(c.Inodes[i].Target))
+	}
 	for _, x := range c.Splice.Stored {
 		weight += int64(x.Len)
 	}

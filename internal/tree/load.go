@@ -178,8 +178,8 @@ func (t *Tree) load(q store.Query, keys []loadKey, merged func() error) *wait {
 		}
 		defer close(w.done)
 		defer t.endLoad()
-		// A commit that was collected meanwhile is one that the tree has moved on from.
-		if generation != t.generation || errors.Is(err, store.ErrGone) && asOf != t.base.Seq {
+		// A commit that was collected meanwhile is one that the tree has moved on from, or is about to.
+		if generation != t.generation || errors.Is(err, store.ErrGone) && (asOf != t.base.Seq || t.sending != nil || t.gate.paused) {
 			return
 		}
 		if w.err = err; err == nil {
@@ -226,7 +226,8 @@ func (t *Tree) merge(q store.Query, rows *store.Rows) {
 			}
 			n = t.adopt(inode)
 		}
-		if !n.hasExtents && (inode.Size <= store.SmallFile || len(q.Inodes) > 0 || q.All) {
+		// A large file comes with all of its extents or with none.
+		if !n.hasExtents && (inode.Size <= store.SmallFile || inode.Allocated == 0 || len(extents[n.Ino]) > 0) {
 			n.setExtents(extents[n.Ino])
 		}
 	}
