@@ -14,6 +14,8 @@ const (
 	gatherFor = 50 * time.Millisecond
 	// trimAfter is how long the journal is left for reuse once all of it is committed.
 	trimAfter = 500 * time.Millisecond
+	// lastCompaction is the time that closing gives to it, for mounts too brief to do any in the background.
+	lastCompaction = 250 * time.Millisecond
 )
 
 // round is one attempt to commit, which any number of callers can wait for.
@@ -156,10 +158,15 @@ func (h *Holder) compactAll() {
 			return
 		case <-h.fragmented:
 		}
-		for _, ino := range h.tree.Fragmented() {
-			if err := h.tree.Compact(h.life, ino); err != nil && h.Err() == nil {
-				h.db.Log.Warn("cannot compact a file", zap.Error(err))
-			}
+		h.db.compact(h.life, h.tree)
+	}
+}
+
+// compact merges the extents of t's fragmented files. A failure costs only speed.
+func (db *DB) compact(ctx context.Context, t *tree.Tree) {
+	for _, ino := range t.Fragmented() {
+		if err := t.Compact(ctx, ino); err != nil && ctx.Err() == nil && t.Err() == nil {
+			db.Log.Warn("cannot compact a file", zap.Error(err))
 		}
 	}
 }

@@ -172,6 +172,7 @@ func (u *update) attempt(ctx context.Context, rows *store.Rows, authority store.
 	} else if err != nil {
 		return err
 	}
+	u.compact(ctx, v.Tree)
 	cut := v.Cut()
 	if cut == nil {
 		return nil

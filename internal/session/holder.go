@@ -54,12 +54,6 @@ func (db *DB) Own(ctx context.Context, name string, o OwnOptions) (_ *Holder, er
 	if err != nil {
 		return nil, err
 	}
-	left, err := openLeftJournals(ctx, o.StateDir, head)
-	if err != nil {
-		return nil, err
-	}
-	defer left.close()
-
 	h := &Holder{id: head.ID, token: store.NewToken(), round: newRound(),
 		unsaved: newSignal(), urgent: newSignal(), hinted: newSignal(), polled: newSignal(), fragmented: newSignal()}
 	// The journal comes before the lease, so that a restart can always tell that this holder is dead.
@@ -68,7 +62,7 @@ func (db *DB) Own(ctx context.Context, name string, o OwnOptions) (_ *Holder, er
 		return nil, err
 	}
 	h.begin(db, name)
-	if err := h.start(ctx, head, o, left); err != nil {
+	if err := h.start(ctx, head, o); err != nil {
 		h.end(err)
 		h.workers.Wait()
 		if !errors.Is(err, ErrOwned) {
@@ -79,11 +73,19 @@ func (db *DB) Own(ctx context.Context, name string, o OwnOptions) (_ *Holder, er
 	return h, nil
 }
 
-func (h *Holder) start(ctx context.Context, head store.Head, o OwnOptions, left leftJournals) error {
-	_, err := h.db.acquire(ctx, head, claim{
+func (h *Holder) start(ctx context.Context, head store.Head, o OwnOptions) error {
+	var left leftJournals
+	defer func() { left.close() }()
+	if err := left.open(ctx, o.StateDir, h.journal.About); err != nil {
+		return err
+	}
+	head, err := h.db.acquire(ctx, head, claim{
 		Claim:    store.Claim{Holder: h.token, Kind: store.Exclusive, Owner: describeOwner(o.Where)},
 		takeover: o.Takeover, wait: o.Wait, dead: left.holders(),
 	})
+	if err == nil && head.Lease.Unclean { // the holder may have died during the wait
+		err = left.open(ctx, o.StateDir, h.journal.About)
+	}
 	if err != nil {
 		return err
 	}
@@ -172,6 +174,9 @@ func (h *Holder) release(ctx context.Context, unclean bool) error {
 
 // Close implements Session. What it cannot save before ctx ends stays in the journal.
 func (h *Holder) Close(ctx context.Context) error {
+	briefly, cancel := context.WithTimeout(ctx, lastCompaction)
+	h.db.compact(briefly, h.tree)
+	cancel()
 	h.tree.Drain(ctx)
 	err := h.save(ctx)
 	h.fail(errClosed)

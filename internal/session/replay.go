@@ -21,13 +21,17 @@ const dyingFor = 250 * time.Millisecond
 // leftJournals are the journals that dead holders of one namespace left.
 type leftJournals []*journal.Journal
 
-func openLeftJournals(ctx context.Context, stateDir string, head store.Head) (left leftJournals, err error) {
-	ids, err := journal.IDs(stateDir, head.ID)
+// open adds those in a state folder that it does not have yet, apart from the caller's own.
+func (left *leftJournals) open(ctx context.Context, stateDir string, own journal.About) error {
+	ids, err := journal.IDs(stateDir, own.Namespace)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	start := time.Now()
 	for _, id := range ids {
+		if id == own.ID() || slices.ContainsFunc(*left, func(j *journal.Journal) bool { return j.ID() == id }) {
+			continue
+		}
 		j, err := journal.Open(stateDir, id)
 		for errors.Is(err, journal.ErrInUse) && time.Since(start) < dyingFor {
 			if err = sleep(ctx, 10*time.Millisecond); err == nil {
@@ -35,13 +39,12 @@ func openLeftJournals(ctx context.Context, stateDir string, head store.Head) (le
 			}
 		}
 		if err == nil {
-			left = append(left, j)
+			*left = append(*left, j)
 		} else if !errors.Is(err, journal.ErrInUse) && !errors.Is(err, fs.ErrNotExist) {
-			left.close()
-			return nil, err
+			return err
 		}
 	}
-	return left, nil
+	return nil
 }
 
 func (left leftJournals) holders() (holders []store.Token) {

@@ -26,6 +26,15 @@ func (t *Tree) notePiece(n *node, x *extent) {
 	}
 }
 
+// noteSplice asks for a look at a file that came with many extents, since writers
+// that each add only a few would otherwise never count to longRun.
+func (t *Tree) noteSplice(n *node) {
+	if !n.spliced && len(n.extents) >= longRun {
+		t.fragmented = append(t.fragmented, n.Ino)
+	}
+	n.spliced = true
+}
+
 // Fragmented returns the files that have gained many small extents since it last did.
 func (t *Tree) Fragmented() (files []store.Ino) {
 	t.mu.Lock()
@@ -74,7 +83,7 @@ func (n *node) nextRun(from int64) []store.Extent {
 		end, total := start, int32(0)
 		for ; end < len(n.extents); end++ {
 			x := &n.extents[end]
-			if x.len >= smallPiece || x.fresh != nil || total+x.len > store.MaxBlob || end > start && x.off != n.extents[end-1].end() {
+			if x.len >= smallPiece || x.unsaved || total+x.len > store.MaxBlob || end > start && x.off != n.extents[end-1].end() {
 				break
 			}
 			total += x.len

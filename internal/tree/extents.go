@@ -66,6 +66,7 @@ func (n *node) covered(from, to int64) (count int64) {
 }
 
 func (t *Tree) splice(n *node, s *Splice) {
+	t.noteSplice(n)
 	end := s.Off + s.Len
 	i, j := n.overlapping(s.Off, end)
 	if j == i+1 && int64(len(s.Data)) == s.Len {

@@ -19,9 +19,9 @@ const dirSize = 4096
 // Lookup returns what a name stands for.
 func (t *Tree) Lookup(ctx context.Context, parent store.Ino, name string) (inode store.Inode, err error) {
 	err = t.run(ctx, func() error {
-		_, n, err := t.existing(parent, name)
+		dir, n, err := t.existing(parent, name)
 		if err == nil {
-			inode = n.Inode
+			inode, dir.dir.byName[name].replaced = n.Inode, false
 			t.hold(n)
 		}
 		return err
@@ -81,6 +81,7 @@ func (t *Tree) List(ctx context.Context, ino store.Ino, cookie uint64, hold bool
 				break
 			}
 			if hold {
+				e.replaced = false
 				t.hold(e.node)
 			}
 		}
@@ -165,6 +166,9 @@ func (t *Tree) Remove(ctx context.Context, parent store.Ino, name string, isDir 
 		dir, n, err := t.existing(parent, name)
 		if err != nil {
 			return err
+		}
+		if dir.dir.isReplaced(name) {
+			return syscall.ESTALE
 		}
 		c.setEntry(dir, name, 0)
 		return t.unlink(c, dir, n, isDir)

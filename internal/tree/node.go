@@ -21,6 +21,8 @@ type node struct {
 	window     uint32 // the read-ahead window that took in its content
 	newPieces  uint16 // extents stored since compaction last looked
 	hasExtents bool
+	// spliced says that this tree has changed its content.
+	spliced bool
 	// stored says that the database has a live row, or will once the batch being sent is committed.
 	stored bool
 	// resized says that another writer changed the size, so the kernel's idea of the end may be stale.
@@ -44,6 +46,8 @@ type dirent struct {
 	name   string
 	node   *node // nil once removed
 	cookie uint64
+	// replaced says that another writer gave the name to this node, and the kernel has not been told of it since.
+	replaced bool
 }
 
 // firstCookie leaves the places before it for "." and "..".
@@ -66,6 +70,13 @@ func (d *directory) get(name string) (child *node, known bool) {
 	return child, known || d.complete
 }
 
+// isReplaced reports whether the kernel may take name for another inode. It would
+// move or delete that one in its cache, so it must be made to look again.
+func (d *directory) isReplaced(name string) bool {
+	e := d.byName[name]
+	return e != nil && e.replaced
+}
+
 // setChild makes name stand for child, or for nothing. A name that is replaced
 // keeps its place, so a listing under way neither misses nor repeats it.
 func (n *node) setChild(name string, child *node) {
@@ -83,7 +94,7 @@ func (n *node) setChild(name string, child *node) {
 		e = &dirent{name: name, cookie: d.lastCookie}
 		d.byName[name], d.order = e, append(d.order, e)
 	}
-	e.node, child.parent, child.cookie = child, n.Ino, e.cookie
+	e.node, e.replaced, child.parent, child.cookie = child, false, n.Ino, e.cookie
 }
 
 func (d *directory) remove(name string, e *dirent) {

@@ -28,6 +28,8 @@ func (t *Tree) Rename(ctx context.Context, fromDir store.Ino, fromName string, t
 		switch {
 		case err != nil:
 			return err
+		case from.dir.isReplaced(fromName), to.dir.isReplaced(toName):
+			return syscall.ESTALE
 		case to.Nlink == 0, target == nil && mode == Exchange:
 			return syscall.ENOENT
 		case target != nil && mode == NoReplace:
