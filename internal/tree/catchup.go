@@ -86,7 +86,11 @@ func (t *Tree) advance(rows *store.Rows) (stale Stale) {
 	}
 	for key, ino := range names {
 		if dir := t.nodes[key.parent]; dir != nil && dir.dir != nil && dir.dir.complete {
+			before, _ := dir.dir.get(key.name)
 			dir.setChild(key.name, t.nodes[ino])
+			if before != nil && before.isCached() && ino != 0 && ino != before.Ino {
+				dir.dir.byName[key.name].replaced = true
+			}
 			if dir.isCached() {
 				stale.Entries = append(stale.Entries, store.Entry{Parent: key.parent, Name: key.name})
 			}
