@@ -51,7 +51,7 @@ func (s *Store) unblock(ctx context.Context, err error, id store.ID, stage strin
 }
 
 // query runs a statement that selects rows of type fsmount.reply. pgx's own
-// modes either prepare it, or describe it in a further round trip, or send text.
+// modes either always prepare it, or describe it in a further round trip, or send text.
 func (s *Store) query(ctx context.Context, sql string, args ...any) (*reply, error) {
 	values, types := make([][]byte, len(args)), make([]uint32, len(args))
 	for i, arg := range args {
@@ -59,9 +59,20 @@ func (s *Store) query(ctx context.Context, sql string, args ...any) (*reply, err
 	}
 	r := &reply{}
 	err := s.with(ctx, func(conn *pgconn.PgConn) error {
+		habits := habitsOf(conn)
+		prepared, err := habits.statement(ctx, conn, sql, types)
+		if err != nil {
+			return err
+		}
 		var batch pgconn.Batch
-		batch.ExecParams(readCommitted, nil, nil, nil, nil)
-		batch.ExecParams(sql, values, types, binaryFormat, binaryFormat)
+		if !habits.readsCommitted {
+			batch.ExecParams(readCommitted, nil, nil, nil, nil)
+		}
+		if prepared != nil {
+			batch.ExecStatement(prepared, values, binaryFormat, binaryFormat)
+		} else {
+			batch.ExecParams(sql, values, types, binaryFormat, binaryFormat)
+		}
 		results := conn.ExecBatch(ctx, &batch)
 		for results.NextResult() {
 			rows := results.ResultReader()

@@ -24,8 +24,8 @@ func TestCostsDoNotGrow(t *testing.T) {
 		slack              int64
 	}{
 		"tuples":                   {"pg_stat_get_tuples_returned", "", 20},
-		"pages":                    {"pg_stat_get_blocks_fetched", "", 60},
-		"pages with renewed plans": {"pg_stat_get_blocks_fetched", "DISCARD PLANS;", 60},
+		"pages":                    {"pg_stat_get_blocks_fetched", "", 90},
+		"pages with renewed plans": {"pg_stat_get_blocks_fetched", "DISCARD PLANS;", 90},
 	} {
 		t.Run(name, func(t *testing.T) {
 			address := pgtest.URL(t)

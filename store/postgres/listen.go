@@ -69,13 +69,12 @@ func (l *listener) listen(ctx context.Context) error {
 		_ = conn.Close(ctx)
 		_ = conn.Conn().Close() // or pgx may wait for a silent server
 	}()
-	// A pooler makes up the process id. LISTEN through one would stay on a server
-	// connection that other clients go on to use.
-	pid, err := queryInt(ctx, conn, "SELECT pg_backend_pid()")
-	if err != nil {
+	// LISTEN through a pooler would stay on a server connection that other clients go on to use.
+	var habits habits
+	if err := habits.probe(ctx, conn); err != nil {
 		return err
 	}
-	if pid != int(conn.PID()) {
+	if !habits.direct {
 		return errPooled
 	}
 	err = conn.Exec(ctx, "LISTEN fsmount").Close()

@@ -1,8 +1,7 @@
 // Package postgres keeps namespaces in Postgres 14 or later.
 //
 // Every method is one statement, mostly a call of a function in migrations/. It
-// uses no session state and no named prepared statement, so a transaction pooler
-// may stand in between.
+// needs no session state, so a transaction pooler may stand in between.
 package postgres
 
 import (
