@@ -30,3 +30,12 @@ func TestWithoutSpeedCapabilities(t *testing.T) {
 	t.Run("posixtest", func(t *testing.T) { runPosixtest(t, oldKernel(t)) })
 	t.Run("model", func(t *testing.T) { runModel(t, oldKernel(t), 0, *modelSteps/2) })
 }
+
+// TestUnreliableKernelIsRefused offers the daemon only what gVisor's FUSE does.
+func TestUnreliableKernelIsRefused(t *testing.T) {
+	t.Parallel()
+	db := newSQLite(t)
+	gVisor := db.host().with(fmt.Sprint("FSMOUNT_FUSE_DISABLE=", (1<<63-1)&^fuse.CAP_MAX_PAGES))
+	gVisor.refusesToMount("ns", exitFailure, "gVisor", "mount on the host")
+	db.leavesNothing("ns")
+}
