@@ -2,6 +2,7 @@ package fusefs
 
 import (
 	"errors"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -16,6 +17,9 @@ import (
 // unwriteWait bounds a write's wait for its own invalidation, which may in turn be waiting for the write.
 const unwriteWait = 5 * time.Millisecond
 
+// arrivalWait bounds the wait for a caller to take in an answer that it has been sent.
+const arrivalWait = 2 * time.Second
+
 func bytesOf[T any](v *T) []byte { return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v)) }
 
 // refusal is the answer to a request that comes after the end.
@@ -25,32 +29,38 @@ func refusal(request []byte) []byte {
 	return bytesOf(header)
 }
 
-// notify sends a notification, which go-fuse's ProtocolServer leaves to its user.
-func (s *Server) notify(code int32, body, name []byte) {
+// notify sends a notification, which go-fuse's ProtocolServer leaves to
+// its user. It reports whether the kernel had nothing cached that it applies to.
+func (s *Server) notify(code int32, body, name []byte) (missed bool) {
 	header := &fuse.OutHeader{Status: -code}
 	header.Length = uint32(int(unsafe.Sizeof(*header)) + len(body) + len(name))
-	// ENOENT says that the kernel had nothing cached.
-	if err := s.device.notify(bytesOf(header), body, name); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENODEV) {
+	err := s.device.notify(bytesOf(header), body, name)
+	if missed = errors.Is(err, unix.ENOENT); err != nil && !missed && !errors.Is(err, unix.ENODEV) {
 		s.opts.Logger.Warn("cannot invalidate the kernel's cache", zap.Error(err))
 	}
+	return missed
 }
 
 // expireInode drops an inode's attributes, and its content from an offset on, unless that is negative.
-func (s *Server) expireInode(ino store.Ino, from, length int64) {
-	s.notify(fuse.NOTIFY_INVAL_INODE, bytesOf(&fuse.NotifyInvalInodeOut{Ino: uint64(ino), Off: from, Length: length}), nil)
+func (s *Server) expireInode(ino store.Ino, from, length int64) (missed bool) {
+	return s.notify(fuse.NOTIFY_INVAL_INODE, bytesOf(&fuse.NotifyInvalInodeOut{Ino: uint64(ino), Off: from, Length: length}), nil)
 }
 
 // invalidate must not be called from a handler, whose caller holds the locks that it waits for.
-func (s *Server) invalidate(stale tree.Stale) {
+func (s *Server) invalidate(t *tree.Tree, stale tree.Stale) {
 	for _, e := range stale.Entries {
 		body := &fuse.NotifyInvalEntryOut{Parent: uint64(e.Parent), NameLen: uint32(len(e.Name))}
 		s.notify(fuse.NOTIFY_INVAL_ENTRY, bytesOf(body), []byte(e.Name+"\x00"))
 	}
-	for _, ino := range stale.Attrs {
-		s.expireInode(ino, -1, 0)
+	// An inode that the kernel was handed but does not have is on its way out, or
+	// on its way in with the old attributes, which would then be cached for good.
+	expired := func(from int64) func(store.Ino) bool {
+		return func(ino store.Ino) bool { return !s.expireInode(ino, from, 0) || !t.IsHeld(ino) }
 	}
-	for _, ino := range stale.Data {
-		s.expireInode(ino, 0, 0)
+	attrs, data := slices.DeleteFunc(stale.Attrs, expired(-1)), slices.DeleteFunc(stale.Data, expired(0))
+	for start := time.Now(); len(attrs)+len(data) > 0 && time.Since(start) < arrivalWait; {
+		time.Sleep(200 * time.Microsecond)
+		attrs, data = slices.DeleteFunc(attrs, expired(-1)), slices.DeleteFunc(data, expired(0))
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fsmount/fsmount/internal/mountpoint"
 	"github.com/fsmount/fsmount/internal/session"
+	"github.com/fsmount/fsmount/internal/tree"
 )
 
 const (
@@ -81,7 +82,7 @@ func Mount(dir string, s session.Session, o Options) (*Server, error) {
 		return nil, errors.Join(fmt.Errorf("mounting %s: %w", dir, err), mountpoint.Detach(dir, true), server.device.close())
 	}
 	server.closeOnce = sync.OnceValue(server.close)
-	s.OnStale(server.invalidate)
+	s.OnStale(func(stale tree.Stale) { server.invalidate(s.Tree(), stale) })
 	s.Tree().OnSettle(server.device.settle)
 	server.readers.Go(server.read)
 	go func() {
@@ -91,7 +92,7 @@ func Mount(dir string, s session.Session, o Options) (*Server, error) {
 	go func() {
 		select {
 		case <-s.Done():
-			server.invalidate(s.Tree().Cached()) // or programs would go on reading what is no longer true
+			server.invalidate(s.Tree(), s.Tree().Cached()) // or programs would go on reading what is no longer true
 		case <-server.done:
 		}
 	}()

@@ -14,6 +14,14 @@ func (t *Tree) hold(n *node) {
 	}
 }
 
+// IsHeld reports whether the kernel has been handed an inode, and has not forgotten it.
+func (t *Tree) IsHeld(ino store.Ino) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n := t.nodes[ino]
+	return n != nil && n.refs > 0
+}
+
 // Forget notes that the kernel has let go of an inode count times. It never waits.
 func (t *Tree) Forget(ino store.Ino, count uint64) {
 	t.mu.Lock()
