@@ -37,8 +37,11 @@ func (r *report) markdown() string {
 	// A peer's costs are in the JSON, and shown only when there is nothing else.
 	anyOurs := slices.ContainsFunc(r.targets, func(t target) bool { return t.ours })
 	for _, t := range r.targets {
-		if t.ours || !anyOurs && t.daemon != nil {
-			text += "\n## Costs: " + t.name + "\n\n" + r.costs(t).String()
+		if calls := r.inSet(apiSet); t.ours && len(calls) > 0 {
+			text += "\n## File API, in µs a call: " + t.name + "\n\n" + r.callTimes(t, calls).String()
+		}
+		if costs := r.costs(t); len(costs) > 1 && (t.ours || !anyOurs && t.daemon != nil) {
+			text += "\n## Costs: " + t.name + "\n\n" + costs.String()
 		}
 	}
 	return text
@@ -64,10 +67,32 @@ func (r *report) times(workloads []workload) grid {
 func (r *report) costs(t target) grid {
 	g := newGrid(r.workloads)
 	for _, c := range costColumns {
-		value := func(w workload) float64 { return r.median(w, t, c.metric) }
-		if slices.ContainsFunc(r.workloads, func(w workload) bool { return !math.IsNaN(value(w)) }) {
-			g = append(g, column(c.title, r.workloads, number, value))
+		g = g.with(column(c.title, r.workloads, number, func(w workload) float64 { return r.median(w, t, c.metric) }))
+	}
+	return g
+}
+
+// callTimes puts each call of the API after the bare statement that it is held against.
+func (r *report) callTimes(t target, workloads []workload) grid {
+	g := newGrid(workloads)
+	add := func(bare metric, calls ...metric) {
+		for _, m := range append([]metric{bare}, calls...) {
+			g = g.with(column(strings.TrimSuffix(string(m), "Us"), workloads, number, func(w workload) float64 { return r.median(w, t, m) }))
+			if m != bare {
+				g = g.with(column("ratio", workloads, multiple, func(w workload) float64 { return r.median(w, t, m) / r.median(w, t, bare) }))
+			}
 		}
+	}
+	add(bareSelect, apiRead)
+	add(bareUpsert, apiWrite, apiAppend)
+	add(bareLike, apiSearch, apiColdSearch)
+	return g
+}
+
+// with adds a column, unless nothing in it was measured.
+func (g grid) with(cells []string) grid {
+	if slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != "-" }) {
+		return append(g, cells)
 	}
 	return g
 }

@@ -59,6 +59,10 @@ func (r *report) median(w workload, t target, m metric) float64 {
 			values = append(values, value)
 		}
 	}
+	return median(values)
+}
+
+func median(values []float64) float64 {
 	if len(values) == 0 {
 		return math.NaN()
 	}

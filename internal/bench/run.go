@@ -10,12 +10,16 @@ import (
 )
 
 // runAll runs the workloads once on a target. Those of one set share a volume,
-// except that each scenario has its own.
+// except that each scenario and each workload of the API has its own.
 func (b *bench) runAll(ctx context.Context, t target, workloads []workload, record func(workload, sample)) error {
 	for len(workloads) > 0 {
 		first, n := workloads[0], 1
-		for n < len(workloads) && workloads[n].set == first.set && first.set != scenarioSet {
+		for n < len(workloads) && workloads[n].set == first.set && first.set != scenarioSet && first.set != apiSet {
 			n++
+		}
+		if first.calls != nil && (!t.ours || first.pooled && !t.usesPostgres) {
+			workloads = workloads[n:]
+			continue
 		}
 		v := &volume{bench: b, target: t, conditions: first.conditions}
 		if err := errors.Join(v.run(ctx, workloads[:n], record), v.destroy()); err != nil {
@@ -44,6 +48,9 @@ func (v *volume) run(ctx context.Context, workloads []workload, record func(work
 }
 
 func (v *volume) measure(ctx context.Context, w workload) (sample, error) {
+	if w.calls != nil {
+		return v.measureCalls(ctx, w)
+	}
 	if err := v.setUp(ctx, w); err != nil {
 		return nil, err
 	}

@@ -72,11 +72,7 @@ func fsmountTarget(name string, usesPostgres bool) target {
 	return target{
 		name: name, ours: true, usesPostgres: usesPostgres,
 		daemon: func(v *volume) []string {
-			db := v.url
-			if !usesPostgres {
-				db = "sqlite:" + filepath.Join(v.backing(), "fsmount.db")
-			}
-			return append([]string{v.bench.fsmount, "mount", "bench", v.root(), "--db", db, "--state-dir", v.state(),
+			return append([]string{v.bench.fsmount, "mount", "bench", v.root(), "--db", v.fsmountDB(), "--state-dir", v.state(),
 				"--max-bytes=64GiB", "--max-file-bytes=16GiB", "--max-files=2000000"}, v.bench.mountFlags...)
 		},
 		status: func(v *volume) (status daemonStatus, err error) {

@@ -23,6 +23,7 @@ const patience = 5 * time.Minute
 type conditions struct {
 	oneCore    bool // the daemon is pinned to one core
 	uploadRate int  // bytes a second that Postgres takes; 0 for no limit
+	pooled     bool // Postgres is behind PgBouncer
 }
 
 // A volume is one file system of a target, from empty to deleted.
@@ -32,6 +33,7 @@ type volume struct {
 	conditions
 
 	database *pgtest.Database
+	stopPool func() error
 	relay    *relay.Relay
 	url      string // how the daemon reaches the database
 
@@ -52,6 +54,14 @@ func (v *volume) root() string {
 		return v.backing()
 	}
 	return v.bench.path("volume", "mnt")
+}
+
+// fsmountDB is the URL of an fsmount target's database.
+func (v *volume) fsmountDB() string {
+	if v.target.usesPostgres {
+		return v.url
+	}
+	return "sqlite:" + v.bench.path("volume", "backing", "fsmount.db")
 }
 
 // create makes the volume and mounts it. Call destroy even after an error.
@@ -81,6 +91,11 @@ func (v *volume) createDatabase(ctx context.Context) (err error) {
 		return err
 	}
 	v.url = v.database.URL
+	if v.pooled {
+		if v.url, v.stopPool, err = pgtest.StartBouncer(v.url, 20); err != nil {
+			return err
+		}
+	}
 	if v.bench.count || v.bench.rtt > 0 || v.uploadRate > 0 {
 		if v.relay, err = relay.Start(v.url); err != nil {
 			return err
@@ -98,6 +113,9 @@ func (v *volume) destroy() error {
 	err := v.unmount()
 	if v.relay != nil {
 		err = errors.Join(err, v.relay.Close())
+	}
+	if v.stopPool != nil {
+		err = errors.Join(err, v.stopPool())
 	}
 	if v.database != nil {
 		err = errors.Join(err, v.database.Drop())

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"path"
 	"slices"
@@ -10,6 +11,7 @@ const (
 	coreSet     = "core"
 	jobSet      = "jobs"
 	scenarioSet = "scenarios"
+	apiSet      = "api"
 )
 
 // A workload is a timed script, run in a volume's root: see bench.shell.
@@ -27,6 +29,8 @@ type workload struct {
 	warm       bool // an untimed run comes first
 	overwrites bool // it changes what earlier workloads wrote, so check those first
 	conditions
+	// calls, in place of scripts, times calls of fsmount's file API.
+	calls func(context.Context, *apiVolume) (sample, error)
 }
 
 func allWorkloads() (all []workload) {
@@ -39,6 +43,7 @@ func allWorkloads() (all []workload) {
 	add(coreSet, core)
 	add(jobSet, jobs)
 	add(scenarioSet, scenarios)
+	add(apiSet, apiWorkloads)
 	return all
 }
 

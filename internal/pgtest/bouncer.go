@@ -1,6 +1,7 @@
 package pgtest
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -29,31 +30,46 @@ default_pool_size = %d
 // through it, and stops it when the test ends.
 func Bouncer(t testing.TB, url string, poolSize int) string {
 	t.Helper()
-	program, err := exec.LookPath("pgbouncer")
-	if err != nil {
-		// Debian keeps it off an ordinary user's PATH.
-		program, err = exec.LookPath("/usr/sbin/pgbouncer")
-	}
-	if err != nil {
+	if _, err := bouncerProgram(); err != nil {
 		unavailable(t, err)
 	}
-	server, err := pgconn.ParseConfig(url)
+	pooled, stop, err := StartBouncer(url, poolSize)
 	check(t, err)
+	t.Cleanup(func() { check(t, stop()) })
+	return pooled
+}
+
+func bouncerProgram() (string, error) {
+	if program, err := exec.LookPath("pgbouncer"); err == nil {
+		return program, nil
+	}
+	// Debian keeps it off an ordinary user's PATH.
+	return exec.LookPath("/usr/sbin/pgbouncer")
+}
+
+// StartBouncer is Bouncer outside a test.
+func StartBouncer(url string, poolSize int) (pooledURL string, stop func() error, err error) {
+	program, programErr := bouncerProgram()
+	server, configErr := pgconn.ParseConfig(url)
+	pooled, urlErr := parseURL(url)
+	if err := errors.Join(programErr, configErr, urlErr); err != nil {
+		return "", nil, err
+	}
 	h, err := newHome()
-	check(t, err)
-	t.Cleanup(func() { check(t, os.RemoveAll(h.dir)) })
+	if err != nil {
+		return "", nil, err
+	}
+	pooled.Host, pooled.RawQuery = h.Addr(), ""
 
 	quote := func(s string) string { return `"` + strings.ReplaceAll(s, `"`, `""`) + `"` }
-	users, err := h.WriteFile("users", []byte(quote(server.User)+" "+quote(server.Password)+"\n"))
-	check(t, err)
-	config, err := h.WriteFile("pgbouncer.ini", fmt.Appendf(nil, bouncerConfig, server.Host, server.Port, h.port, users, poolSize))
-	check(t, err)
-
-	pooled, err := parseURL(url)
-	check(t, err)
-	pooled.Host, pooled.RawQuery = h.Addr(), ""
+	users, usersErr := h.WriteFile("users", []byte(quote(server.User)+" "+quote(server.Password)+"\n"))
+	config, configErr := h.WriteFile("pgbouncer.ini", fmt.Appendf(nil, bouncerConfig, server.Host, server.Port, h.port, users, poolSize))
+	if err := errors.Join(usersErr, configErr); err != nil {
+		return "", nil, errors.Join(err, os.RemoveAll(h.dir))
+	}
 	p, err := h.serve(func() error { return execute(pooled.String(), "SELECT 1") }, program, config)
-	check(t, err)
-	t.Cleanup(func() { check(t, p.stop(syscall.SIGQUIT)) })
-	return pooled.String()
+	if err != nil {
+		return "", nil, errors.Join(err, os.RemoveAll(h.dir))
+	}
+	return pooled.String(), func() error { return errors.Join(p.stop(syscall.SIGQUIT), os.RemoveAll(h.dir)) }, nil
 }
