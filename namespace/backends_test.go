@@ -24,6 +24,8 @@ type backend struct {
 	start func(t *testing.T) opener
 	// database says that it has versions, history and Check.
 	database bool
+	// versions says that it has those alone.
+	versions bool
 }
 
 type opener func(t *testing.T, limits quota.Limits) *namespace.Namespace
@@ -31,6 +33,7 @@ type opener func(t *testing.T, limits quota.Limits) *namespace.Namespace
 var backends = []backend{
 	{name: "postgres", database: true, start: func(t *testing.T) opener { return atURL(pgtest.URL(t)) }},
 	{name: "sqlite", database: true, start: func(t *testing.T) opener { return atURL("sqlite:" + filepath.Join(t.TempDir(), "db")) }},
+	{name: "dir", start: func(t *testing.T) opener { return atURL("dir:" + t.TempDir()) }},
 }
 
 // atURL opens namespaces that do not exist yet.

@@ -11,6 +11,7 @@ import (
 	"github.com/fsmount/fsmount/internal/content"
 	"github.com/fsmount/fsmount/internal/session"
 	"github.com/fsmount/fsmount/internal/volume"
+	"github.com/fsmount/fsmount/internal/volume/dir"
 	"github.com/fsmount/fsmount/internal/volume/stored"
 	"github.com/fsmount/fsmount/quota"
 	"github.com/fsmount/fsmount/store"
@@ -56,13 +57,14 @@ func (d database) Close() error   { return d.sessions.Store.Close() }
 // needDatabase refuses what only Postgres and SQLite can do.
 func (db *DB) needDatabase(what string) error {
 	if db.sessions == nil {
-		return errorOf(ErrUnsupported, "%s is unsupported in %s: it needs Postgres or SQLite", what, db)
+		return errorOf(ErrUnsupported, "%s is unsupported in %s: it needs a connection to Postgres or SQLite", what, db)
 	}
 	return nil
 }
 
 // Open connects to the database at url, and makes the tables if they are missing.
-// The URL is postgres://… or sqlite:PATH, or SQLAlchemy's spelling of either.
+// The URL is postgres://… or sqlite:PATH, or SQLAlchemy's spelling of either. With
+// dir:PATH, each namespace is a plain folder in PATH, as Agno lays them out.
 func Open(ctx context.Context, url string, o Options) (*DB, error) {
 	defaults := quota.Default.With(o.Defaults)
 	if err := defaults.Validate(); err != nil {
@@ -71,6 +73,9 @@ func Open(ctx context.Context, url string, o Options) (*DB, error) {
 	at, err := locate(url)
 	if err != nil {
 		return nil, err
+	}
+	if at.directory != "" {
+		return &DB{backend: folders{dir.Base{Path: at.directory, Defaults: defaults}}, defaults: defaults}, nil
 	}
 	s, err := at.open(ctx)
 	if err != nil {
@@ -117,6 +122,9 @@ func infoOf(head store.Head) Info {
 
 // List describes, as last committed, the namespaces whose stored names start with a prefix.
 func (db *DB) List(ctx context.Context, storedPrefix string) ([]Info, error) {
+	if f, ok := db.backend.(folders); ok {
+		return f.list(ctx, storedPrefix)
+	}
 	if err := db.needDatabase("listing namespaces"); err != nil {
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func badInput(f fixture) {
 			f.Errorf("%s: got %v, want %v", name, c.got, c.want)
 		}
 	}
-	if !f.backend.database {
+	if !f.backend.database && !f.backend.versions {
 		f.wantError(write("text", namespace.IfVersion(1)), namespace.ErrUnsupported)
 	}
 	f.wantTree("absolute d/ d/file e/ e/file loop text up")

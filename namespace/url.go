@@ -17,6 +17,8 @@ import (
 type location struct {
 	address string // without any password
 	open    func(context.Context) (store.Store, error)
+	// directory is set instead of open for dir:PATH.
+	directory string
 }
 
 func locate(url string) (location, error) {
@@ -28,7 +30,7 @@ func locate(url string) (location, error) {
 		if err != nil {
 			return location{}, fmt.Errorf("%w: %w", ErrBadURL, err)
 		}
-		return location{address, func(ctx context.Context) (store.Store, error) { return postgres.Open(ctx, "postgres:"+rest) }}, nil
+		return location{address: address, open: func(ctx context.Context) (store.Store, error) { return postgres.Open(ctx, "postgres:"+rest) }}, nil
 	case dialect == "sqlite":
 		// As in SQLAlchemy, three slashes start a relative path and four an absolute one.
 		path, slashed := strings.CutPrefix(rest, "///")
@@ -36,10 +38,13 @@ func locate(url string) (location, error) {
 			return location{}, fmt.Errorf("%w: SQLite needs a file, as in sqlite:PATH", ErrBadURL)
 		}
 		path, err := filepath.Abs(path)
-		return location{"sqlite:" + path, func(ctx context.Context) (store.Store, error) { return sqlite.Open(ctx, path) }}, err
+		return location{address: "sqlite:" + path, open: func(ctx context.Context) (store.Store, error) { return sqlite.Open(ctx, path) }}, err
+	case dialect == "dir" && rest != "":
+		path, err := filepath.Abs(rest)
+		return location{address: "dir:" + path, directory: path}, err
 	}
 	// The URL is not quoted, since it may hold a password.
-	return location{}, fmt.Errorf("%w: the forms are postgres://USER@HOST/DATABASE and sqlite:PATH", ErrBadURL)
+	return location{}, fmt.Errorf("%w: the forms are postgres://USER@HOST/DATABASE, sqlite:PATH and dir:PATH", ErrBadURL)
 }
 
 // Key identifies the database that url leads to, without opening it, in a form that can be a file's name.

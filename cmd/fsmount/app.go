@@ -37,7 +37,7 @@ type app struct {
 
 func (a *app) addFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.db, "db", "", "the database `URL`: postgres://... or sqlite:PATH (or set FSMOUNT_DB)")
+	flags.StringVar(&a.db, "db", "", "the database `URL`: postgres://..., sqlite:PATH or dir:PATH (or set FSMOUNT_DB)")
 	flags.StringVarP(&a.workDir, "work-dir", "d", "", "keep the default database in `DIR`/.fsmount/")
 	flags.StringVar(&a.stateDir, "state-dir", "", "keep journals and other local state in `DIR` (or set FSMOUNT_STATE_DIR)")
 	flags.StringVar(&a.values.UserID, "user-id", "", "the `ID` for {user_id} in a name")
@@ -120,7 +120,14 @@ func (a *app) logger(usual zapcore.Level) *zap.Logger {
 	return zap.New(logs.Core(os.Stderr, a.logLevel(usual)))
 }
 
-// withDB opens the database for use. A first signal cancels ctx, and a second kills.
+// interruptible returns a context that a first signal cancels. A second one kills.
+func interruptible() (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+// withDB opens the database for use, until a signal.
 func (a *app) withDB(use func(ctx context.Context, db *namespace.DB) error) error {
 	defaults, err := defaultLimits()
 	if err != nil {
@@ -130,9 +137,8 @@ func (a *app) withDB(use func(ctx context.Context, db *namespace.DB) error) erro
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	ctx, stop := interruptible()
 	defer stop()
-	context.AfterFunc(ctx, stop)
 	db, err := namespace.Open(ctx, url, namespace.Options{Logger: a.logger(zap.WarnLevel), Defaults: defaults, Label: a.label})
 	if err != nil {
 		return err

@@ -37,7 +37,7 @@ func (a *app) fileCommand(cmd *cobra.Command, names []string, run func(fileCall)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		rest := make([]string, len(names))
 		copy(rest, args[1:])
-		return a.withNamespace(args[0], func(ctx context.Context, ns *namespace.Namespace) error {
+		return a.withFiles(args[0], func(ctx context.Context, ns *namespace.Namespace) error {
 			return run(fileCall{ctx, ns, rest, cmd})
 		})
 	}

@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap"
 )
 
-var errNeedsLinux = errors.New("mounting needs Linux; the commands that only use the database work here")
+var errNeedsLinux = errors.New("mounting needs Linux: here, use the file commands, or `fsmount run --db dir:PATH` to work in a plain folder")
 
 // Serve needs Linux.
 func Serve(Config, *zap.Logger) error { return errNeedsLinux }

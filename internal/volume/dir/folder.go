@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"syscall"
 
 	"github.com/fsmount/fsmount/internal/volume"
 	"github.com/fsmount/fsmount/quota"
@@ -131,7 +132,7 @@ func (f *folder) save(folders map[string]bool) error {
 	for path := range folders {
 		// A later step may have removed it, or made it unreadable.
 		err := place{f.root, path}.open(os.O_RDONLY, f.sync)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 	}

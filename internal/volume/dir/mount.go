@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -23,7 +24,7 @@ func Mounted(path, workspace string) *Volume {
 	return &Volume{enter: func(ctx context.Context, writing bool) (site, *os.Root, error) {
 		root, err := os.OpenRoot(path)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, nil, gone(path, workspace)
+			return nil, nil, Gone(path, workspace)
 		} else if err != nil {
 			return nil, nil, explainLoss(err)
 		}
@@ -38,7 +39,20 @@ func Mounted(path, workspace string) *Volume {
 	}}
 }
 
-func gone(path, workspace string) error {
+// MountedOn returns the name of the workspace that is mounted on path, or "" if none is.
+func MountedOn(path string) (workspace string, err error) {
+	s, err := status.Read(path)
+	switch {
+	case runtime.GOOS != "linux", status.IsAbsent(err), errors.Is(err, fs.ErrNotExist):
+		return "", nil
+	case s.Lost:
+		err = unix.ESTALE
+	}
+	return s.Workspace, explainLoss(err)
+}
+
+// Gone is the error for a mount that has vanished.
+func Gone(path, workspace string) error {
 	return fmt.Errorf("%w: %q is no longer mounted on %s", session.ErrLost, workspace, path)
 }
 
@@ -66,7 +80,7 @@ func (m *mount) status() (s status.Mount, err error) {
 	})
 	switch {
 	case status.IsAbsent(err), err == nil && s.Workspace != m.workspace:
-		return s, gone(m.root.Name(), m.workspace)
+		return s, Gone(m.root.Name(), m.workspace)
 	case s.Lost:
 		return s, unix.ESTALE
 	}
@@ -82,7 +96,7 @@ func (m *mount) version(get xattrGetter) (int64, error) {
 	var text [20]byte
 	n, err := get(status.VersionAttribute, text[:])
 	if status.IsAbsent(err) {
-		return 0, gone(m.root.Name(), m.workspace)
+		return 0, Gone(m.root.Name(), m.workspace)
 	} else if err != nil {
 		return 0, err
 	}

@@ -94,6 +94,9 @@ func (r *reader) find(path string, followLast bool) (p place, info volume.Info, 
 	if p, err = r.resolve(path, followLast); err == nil {
 		info, err = r.describe(p, path)
 	}
+	if errors.Is(err, unix.ENOTDIR) {
+		err = fs.ErrNotExist // nothing is below a file
+	}
 	return p, info, volume.PathError(path, err)
 }
 

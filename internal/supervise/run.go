@@ -31,9 +31,8 @@ func Run(ctx context.Context, argv []string, dir string, env []string) (int, err
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env = dir, env
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	// The kernel sends this when the starting thread ends, hence the lock.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
-	runtime.LockOSThread()
+	cmd.SysProcAttr = endWithParent()
+	runtime.LockOSThread() // so that the starting thread outlives the child
 	defer runtime.UnlockOSThread()
 
 	signals := make(chan os.Signal, len(forwarded))
@@ -84,7 +83,7 @@ func fromKeyboard(s os.Signal, child int) bool {
 	if s != syscall.SIGINT && s != syscall.SIGQUIT {
 		return false
 	}
-	foreground, err := unix.IoctlGetUint32(unix.Stdin, unix.TIOCGPGRP)
+	foreground, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP)
 	group, _ := unix.Getpgid(child)
-	return err == nil && int(foreground) == unix.Getpgrp() && int(foreground) == group
+	return err == nil && foreground == unix.Getpgrp() && foreground == group
 }
