@@ -6,6 +6,7 @@
 // Symbolic links among a path's folders are always followed, as Resolve does;
 // each method says whether it follows one at the end. Errors about a path are
 // made by PathError, and a quota's refusal is a *quota.Error.
+// A path below a file is fs.ErrNotExist to read or remove, and ErrNotDir to make.
 package volume
 
 import (
