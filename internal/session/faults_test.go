@@ -60,13 +60,14 @@ func TestLoadOutlastsTheCollectionOfItsCommit(t *testing.T) {
 	r.update(func(t *tree.Tree) error { return r.add(t, "large", large) })
 	m := r.mount()
 	_, err := m.Tree().Lookup(r.ctx, store.Root, "large")
-	r.must(err)
+	r.must(errors.Join(err, r.add(m.Tree(), "small", "x"), m.Sync(r.ctx))) // the commit that it started from is pinned
 	committed, refused := make(chan struct{}), make(chan struct{})
-	refuse := sync.OnceFunc(func() { close(refused) })
+	commit, refuse := sync.OnceFunc(func() { close(committed) }), sync.OnceFunc(func() { close(refused) })
+	defer refuse()
 	m.set(func(_ context.Context, request any, call func() error) error {
 		err := call()
 		if _, isCommit := request.(*store.Batch); isCommit {
-			close(committed)
+			commit()
 			<-refused
 			time.Sleep(20 * time.Millisecond) // the reply is slow
 		} else if errors.Is(err, store.ErrGone) {
@@ -78,6 +79,11 @@ func TestLoadOutlastsTheCollectionOfItsCommit(t *testing.T) {
 	<-committed
 	r.forgetHistory()
 	r.expect(m.Tree(), "large", large)
+	select {
+	case <-refused:
+	default:
+		t.Error("no load met a collected commit")
+	}
 }
 
 func TestJournalsSurviveACrashDuringTheirReplay(t *testing.T) {
