@@ -35,6 +35,8 @@ type Head struct {
 	Changed time.Time // when the newest commit was made
 	Now     time.Time // the database's clock
 	Lease   Lease
+	// Erased rises with each Erase, to its UpTo at least: commits from Erased on have lost no rows.
+	Erased int64
 }
 
 // Author says who made a commit.
@@ -56,6 +58,8 @@ type Commit struct {
 	Author
 	At    time.Time // by the database's clock; never before an earlier commit's
 	Usage quota.Usage
+	// Until is the At of commit Seq+1, once that is no longer retained.
+	Until time.Time
 }
 
 // Pin keeps one commit from being collected.
@@ -65,6 +69,9 @@ type Pin struct {
 	Made    time.Time
 	Expires time.Time // zero for never
 }
+
+// MountPin keeps the state that the latest mount started from.
+const MountPin = "/mount"
 
 // RecoveryPrefix starts the name of every RecoveryPin.
 const RecoveryPrefix = "/recover/"

@@ -65,6 +65,8 @@ type Batch struct {
 	// neither, the lease must be free.
 	Holder, Turn Token
 	Ledger       Ledger
+	// Erased, if set, must still be Head.Erased (ErrMoved). It is for a batch that borrows content from the past.
+	Erased *int64
 
 	// Inodes replace any live rows of the same number. They include the inode
 	// of every entry and extent that the batch adds.

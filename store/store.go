@@ -127,6 +127,16 @@ type Leases interface {
 type History interface {
 	// Commits returns up to limit retained commits with Seq >= from, oldest first.
 	Commits(ctx context.Context, id ID, from int64, limit int) ([]Commit, error)
+	// CommitsBack returns up to limit retained commits with Seq <= from, newest first.
+	CommitsBack(ctx context.Context, id ID, from int64, limit int) ([]Commit, error)
+	// Versions answers q from one consistent view.
+	Versions(ctx context.Context, id ID, q VersionQuery) (Versions, error)
+	// Erase durably does e and raises Head.Erased, unless that is no longer e.Erased
+	// (ErrMoved). It frees the blocks that only the erased rows covered.
+	Erase(ctx context.Context, id ID, e Erasure) error
+	// Weigh measures the history that is needed neither by the commits from kept on,
+	// nor by any pin but MountPin. It costs what the history holds.
+	Weigh(ctx context.Context, id ID, kept int64) (Weight, error)
 	// Pin keeps commit seq (ErrGone) under a name, for life, or for good if life
 	// is zero. If the name is in use by a pin with a life, that is moved and renewed;
 	// if by one without, Pin returns ErrExists unless it is of the same seq.

@@ -183,6 +183,22 @@ func (p *patient) Commits(ctx context.Context, id store.ID, from int64, limit in
 	return try(ctx, p, dataAttempt, func(ctx context.Context) ([]store.Commit, error) { return p.Store.Commits(ctx, id, from, limit) })
 }
 
+func (p *patient) CommitsBack(ctx context.Context, id store.ID, from int64, limit int) ([]store.Commit, error) {
+	return try(ctx, p, dataAttempt, func(ctx context.Context) ([]store.Commit, error) { return p.Store.CommitsBack(ctx, id, from, limit) })
+}
+
+func (p *patient) Versions(ctx context.Context, id store.ID, q store.VersionQuery) (store.Versions, error) {
+	return try(ctx, p, bulkAttempt, func(ctx context.Context) (store.Versions, error) { return p.Store.Versions(ctx, id, q) })
+}
+
+func (p *patient) Erase(ctx context.Context, id store.ID, e store.Erasure) error {
+	return p.do(ctx, bulkAttempt, func(ctx context.Context) error { return p.Store.Erase(ctx, id, e) })
+}
+
+func (p *patient) Weigh(ctx context.Context, id store.ID, kept int64) (store.Weight, error) {
+	return try(ctx, p, bulkAttempt, func(ctx context.Context) (store.Weight, error) { return p.Store.Weigh(ctx, id, kept) })
+}
+
 func (p *patient) Pin(ctx context.Context, id store.ID, name string, seq int64, life time.Duration) error {
 	return p.do(ctx, dataAttempt, func(ctx context.Context) error { return p.Store.Pin(ctx, id, name, seq, life) })
 }

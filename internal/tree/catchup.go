@@ -22,7 +22,8 @@ type Stale struct {
 func (t *Tree) CatchUp(ctx context.Context) (Stale, store.Head, error) {
 	base := t.Stats().Base
 	rows, err := t.opts.Source.Load(ctx, store.Query{ID: t.id, Since: base.Seq})
-	if errors.Is(err, store.ErrGone) || err == nil && rows.Head.Seq == base.Seq && rows.Head.Moment != base {
+	// An erasure since base has taken rows that the difference should have listed.
+	if errors.Is(err, store.ErrGone) || err == nil && rows.Head.Moment != base && (rows.Head.Seq == base.Seq || rows.Head.Erased > base.Seq) {
 		return t.reload(ctx)
 	}
 	if err != nil {

@@ -90,6 +90,8 @@ type Tree struct {
 	ahead   readAhead
 	// fragmented lists the files that Compact should look at.
 	fragmented []store.Ino
+	// netting leaves the namespace's totals for AsOne to admit.
+	netting bool
 
 	refusals    int64
 	lastRefusal *quota.Error
@@ -218,6 +220,9 @@ func (t *Tree) admit(c *Change) error {
 			}
 		}
 		growth = growth.Plus(after.Usage()).Minus(before.Usage())
+	}
+	if t.netting {
+		return nil
 	}
 	return t.ledger.Limits.Admit(t.ledger.Usage, growth)
 }

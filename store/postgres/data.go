@@ -132,9 +132,13 @@ func (s *Store) Commit(ctx context.Context, b *store.Batch) error {
 		extents, extentBlobs[i] = append(extents, int64(x.Ino), x.Off, int64(x.Len), int64(x.Skip)), x.Blob
 	}
 	blocks, blockBlobs, data := blockColumns(b.Blocks)
+	erased := int64(-1)
+	if b.Erased != nil {
+		erased = *b.Erased
+	}
 	_, err := s.callLocking(ctx, "commit", b.Namespace, b.Base.Seq, b.Base.Commit, b.ID, b.Holder, b.Turn,
 		[]byte(b.Author.Writer), []byte(b.Author.Label), ledgerColumns(b.Ledger), inodes, targets, xattrs, b.DropInodes,
-		entries, names, cut, extents, extentBlobs, blocks, blockBlobs, data, b.Stages)
+		entries, names, cut, extents, extentBlobs, blocks, blockBlobs, data, b.Stages, erased)
 	if isDuplicateIn(err, "blocks") {
 		return s.commitStaged(ctx, *b)
 	}

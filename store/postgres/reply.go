@@ -18,6 +18,8 @@ type reply struct {
 	commits   []store.Commit
 	pins      []store.Pin
 	footprint store.Footprint
+	versions  store.Versions
+	weight    store.Weight
 	refusal   error
 }
 
@@ -35,6 +37,8 @@ func (n *numbers) usage() quota.Usage {
 }
 
 func (n *numbers) time() store.Time { return store.Time{Sec: n.next(), Nsec: uint32(n.next())} }
+
+func (n *numbers) span() store.Span { return store.Span{Born: n.next(), Died: n.next()} }
 
 func (n *numbers) millis() time.Duration { return time.Duration(n.next()) * time.Millisecond }
 
@@ -84,9 +88,18 @@ func (r *reply) add(row [][]byte) {
 		r.requests = append(r.requests, store.Request{ID: store.Token(a), Kind: store.RequestKind(n.next()), Need: n.millis()})
 	case 'C':
 		r.commits = append(r.commits, store.Commit{
-			Moment: store.Moment{Seq: n.next(), Commit: store.Token(a)}, Usage: n.usage(), At: decodeTime(b),
+			Moment: store.Moment{Seq: n.next(), Commit: store.Token(a)}, Usage: n.usage(), At: decodeTime(b), Until: decodeTime(b[8:]),
 			Author: store.Author{Writer: string(c), Label: string(name)},
 		})
+	case 'V':
+		span := n.span()
+		r.versions.Inodes = append(r.versions.Inodes, store.Lived[store.Inode]{Span: span, Row: decodeInode(n, a, b)})
+	case 'v':
+		r.versions.Entries = append(r.versions.Entries, store.Lived[store.Entry]{Span: n.span(), Row: entry(store.Ino(n.next()))})
+	case 'S':
+		r.versions.Sharers = append(r.versions.Sharers, store.ID{Family: n.next(), Namespace: n.next()})
+	case 'W':
+		r.weight = store.Weight{Bytes: n.next(), Rows: n.next()}
 	case 'P':
 		r.pins = append(r.pins, store.Pin{Name: string(name), Seq: n.next(), Made: decodeTime(a), Expires: decodeTime(b)})
 	case 'F':
@@ -112,6 +125,7 @@ func decodeHead(n numbers, tokens, times, owner, name []byte) store.Head {
 			Holder: store.Token(tokens[16:]), Turn: store.Token(tokens[32:]), Owner: string(owner), Renewed: decodeTime(times[8:]),
 			Beat: n.next(), Kind: store.LeaseKind(n.next()), Unclean: n.next() != 0,
 		},
+		Erased: n.next(),
 	}
 }
 
@@ -127,7 +141,7 @@ func decodeInode(n numbers, target, xattrs []byte) store.Inode {
 const epoch = 946_684_800_000_000
 
 func decodeTime(b []byte) time.Time {
-	if b == nil {
+	if len(b) == 0 {
 		return time.Time{}
 	}
 	return time.UnixMicro(epoch + int64(binary.BigEndian.Uint64(b)))

@@ -57,7 +57,9 @@ func (n *namespace) expire() error {
 
 func (n *namespace) forget(seq int64) {
 	const unpinned = `DELETE FROM commits WHERE ns = ?1 AND seq = ?2 AND NOT EXISTS (SELECT 1 FROM pins WHERE ns = ?1 AND seq = ?2)`
+	at := n.number(`SELECT at FROM commits WHERE ns = ? AND seq = ?`, n.key, seq)
 	if seq != n.head.Seq && n.exec(unpinned, n.key, seq) {
+		n.exec(`UPDATE commits SET until = ? WHERE ns = ? AND seq = ?`, at, n.key, seq-1)
 		n.exec(`INSERT INTO forgotten VALUES (?, ?)`, n.key, seq)
 	}
 }

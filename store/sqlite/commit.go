@@ -50,7 +50,7 @@ func (s *Store) Commit(ctx context.Context, b *store.Batch) error {
 		if !authorised(b, n.head.Lease) {
 			return store.ErrFenced
 		}
-		if n.head.Moment != b.Base {
+		if n.head.Moment != b.Base || b.Erased != nil && *b.Erased != n.head.Erased {
 			return store.ErrMoved
 		}
 		for _, stage := range b.Stages {

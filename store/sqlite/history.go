@@ -9,9 +9,18 @@ import (
 )
 
 // Commits implements store.History.
-func (s *Store) Commits(ctx context.Context, id store.ID, from int64, limit int) (commits []store.Commit, err error) {
+func (s *Store) Commits(ctx context.Context, id store.ID, from int64, limit int) ([]store.Commit, error) {
+	return s.commits(ctx, id, forwards, from, limit)
+}
+
+// CommitsBack implements store.History.
+func (s *Store) CommitsBack(ctx context.Context, id store.ID, from int64, limit int) ([]store.Commit, error) {
+	return s.commits(ctx, id, backwards, from, limit)
+}
+
+func (s *Store) commits(ctx context.Context, id store.ID, way string, from int64, limit int) (commits []store.Commit, err error) {
 	err = s.view(ctx, id, func(n *namespace) error {
-		commits = n.commits(from, limit)
+		commits = n.commits(way, from, limit)
 		return nil
 	})
 	return commits, err

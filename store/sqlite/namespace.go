@@ -17,8 +17,8 @@ type namespace struct {
 
 const (
 	stateColumns = `seq, commit_id, changed, bytes, files, dirs, max_bytes, max_file_bytes, max_files,
-		history, next_ino, next_version, holder, kind, owner, beat, renewed, turn, unclean`
-	stateParams      = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
+		history, next_ino, next_version, holder, kind, owner, beat, renewed, turn, unclean, erased`
+	stateParams      = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
 	selectNamespaces = `SELECT ns, name, family, namespace, ` + stateColumns + ` FROM namespaces `
 )
 
@@ -38,6 +38,7 @@ func (t *tx) scanNamespace(r row) *namespace {
 			Holder: r.token(16), Kind: store.LeaseKind(r.int(17)), Owner: r.text(18),
 			Beat: r.int(19), Renewed: r.time(20), Turn: r.token(21), Unclean: r.int(22) != 0,
 		},
+		Erased: r.int(23),
 	}}
 }
 
@@ -51,7 +52,7 @@ func (n *namespace) state(more ...any) []any {
 	return append([]any{
 		h.Seq, h.Commit, h.Changed, h.Usage.Bytes, h.Usage.Files, h.Usage.Dirs,
 		h.Limits.MaxBytes, h.Limits.MaxFileBytes, h.Limits.MaxFiles, h.History, h.NextIno, h.NextVersion,
-		l.Holder, int(l.Kind), l.Owner, l.Beat, l.Renewed, l.Turn, l.Unclean,
+		l.Holder, int(l.Kind), l.Owner, l.Beat, l.Renewed, l.Turn, l.Unclean, h.Erased,
 	}, more...)
 }
 
@@ -95,15 +96,20 @@ func within(id store.ID, body func(*namespace) error) func(*tx) error {
 
 // retained returns a commit, or ErrGone.
 func (n *namespace) retained(seq int64) (store.Commit, error) {
-	if commits := n.commits(seq, 1); len(commits) == 1 && commits[0].Seq == seq {
+	if commits := n.commits(forwards, seq, 1); len(commits) == 1 && commits[0].Seq == seq {
 		return commits[0], nil
 	}
 	return store.Commit{}, fmt.Errorf("commit %d: %w", seq, store.ErrGone)
 }
 
-func (n *namespace) commits(from int64, limit int) (commits []store.Commit) {
-	for r := range n.rows(`SELECT seq, id, at, writer, label, bytes, files, dirs FROM commits
-		WHERE ns = ? AND seq >= ? ORDER BY seq`, n.key, from) {
+// The two ways to go through commits.
+const (
+	forwards  = `seq >= ? ORDER BY seq`
+	backwards = `seq <= ? ORDER BY seq DESC`
+)
+
+func (n *namespace) commits(way string, from int64, limit int) (commits []store.Commit) {
+	for r := range n.rows(`SELECT seq, id, at, writer, label, bytes, files, dirs, until FROM commits WHERE ns = ? AND `+way, n.key, from) {
 		if len(commits) >= limit {
 			break
 		}
@@ -112,6 +118,7 @@ func (n *namespace) commits(from int64, limit int) (commits []store.Commit) {
 			At:     r.time(2),
 			Author: store.Author{Writer: r.text(3), Label: r.text(4)},
 			Usage:  r.usage(5),
+			Until:  r.time(8),
 		})
 	}
 	return commits
@@ -120,6 +127,6 @@ func (n *namespace) commits(from int64, limit int) (commits []store.Commit) {
 // recordCommit makes the head a retained moment.
 func (n *namespace) recordCommit(by store.Author) {
 	h := &n.head
-	n.exec(`INSERT INTO commits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+	n.exec(`INSERT INTO commits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)`,
 		n.key, h.Seq, h.Commit, h.Changed, by.Writer, by.Label, h.Usage.Bytes, h.Usage.Files, h.Usage.Dirs)
 }

@@ -27,6 +27,7 @@ CREATE TABLE namespaces (
     renewed        INTEGER NOT NULL,
     turn           BLOB NOT NULL,
     unclean        INTEGER NOT NULL,
+    erased         INTEGER NOT NULL,
     UNIQUE (family, namespace)
 ) STRICT;
 
@@ -40,6 +41,7 @@ CREATE TABLE commits (
     bytes  INTEGER NOT NULL,
     files  INTEGER NOT NULL,
     dirs   INTEGER NOT NULL,
+    until  INTEGER, -- the next commit's time, once that is forgotten
     PRIMARY KEY (ns, seq)
 ) STRICT, WITHOUT ROWID;
 

@@ -40,6 +40,7 @@ CREATE TABLE fsmount.namespaces (
     kind           int NOT NULL DEFAULT 0,
     unclean        boolean NOT NULL DEFAULT false,
     owner          bytea NOT NULL DEFAULT '',
+    erased         bigint NOT NULL DEFAULT 0,
     PRIMARY KEY (family, ns)
 ) WITH (fillfactor = 50);
 
@@ -54,6 +55,7 @@ CREATE TABLE fsmount.commits (
     dirs   bigint NOT NULL,
     writer bytea NOT NULL,
     label  bytea NOT NULL,
+    until  timestamptz, -- the next commit's time, once that is forgotten
     PRIMARY KEY (family, ns, seq)
 );
 

@@ -20,7 +20,7 @@ RETURN ROW('!', NULL, why, NULL, NULL, NULL, NULL)::fsmount.reply;
 CREATE FUNCTION fsmount.head(h fsmount.namespaces, name text) RETURNS fsmount.reply LANGUAGE sql VOLATILE
 RETURN ROW('H',
     ARRAY[h.family, h.ns, h.seq, h.bytes, h.files, h.dirs, h.max_bytes, h.max_file_bytes, h.max_files,
-          h.history_ms, h.next_ino, h.next_version, h.beat, h.kind, h.unclean::int],
+          h.history_ms, h.next_ino, h.next_version, h.beat, h.kind, h.unclean::int, h.erased],
     uuid_send(h.commit_id) || uuid_send(h.holder) || uuid_send(h.turn),
     fsmount.micros(h.changed) || fsmount.micros(h.renewed) || fsmount.micros(clock_timestamp()),
     h.owner, NULL, textsend(name))::fsmount.reply;
@@ -47,6 +47,14 @@ RETURNS TABLE (n bigint[], target bytea, xattrs bytea, extents bytea) LANGUAGE s
     LIMIT 1
 $$;
 
+-- What a name stood for as of a commit, if it no longer does.
+CREATE FUNCTION fsmount.former_child(f bigint, s bigint, dir bigint, wanted bytea, at bigint, newest bigint)
+RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT e.ino FROM fsmount.entries e WHERE e.family = f AND e.ns = s AND e.parent = dir
+            AND e.died > at AND e.died <= newest AND e.name = wanted AND e.born <= at LIMIT 1);
+END $$;
+
 -- The entries that name one inode as of a commit.
 CREATE FUNCTION fsmount.names_at(f bigint, s bigint, child bigint, at bigint)
 RETURNS SETOF fsmount.entries LANGUAGE sql STABLE AS $$
@@ -69,9 +77,6 @@ CREATE FUNCTION fsmount.load(
 RETURNS SETOF fsmount.reply LANGUAGE plpgsql STABLE AS $$
 DECLARE
     h fsmount.namespaces;
-    r fsmount.reply;
-    step bytea;
-    child bigint;
 BEGIN
     IF s = 0 THEN
         SELECT n.* INTO h FROM fsmount.names m JOIN fsmount.namespaces n USING (family, ns) WHERE m.name = wanted;
@@ -98,28 +103,21 @@ BEGIN
     RETURN NEXT fsmount.head(h, wanted);
 
     IF start <> 0 THEN
-        SELECT 'I', i.* INTO r FROM fsmount.inode_at(f, s, start, at, false) i;
-        FOREACH step IN ARRAY path LOOP
-            EXIT WHEN r.kind IS NULL;
-            RETURN NEXT r;
-            SELECT e.ino INTO child FROM fsmount.entries e
-            WHERE e.family = f AND e.ns = s AND e.parent = start AND e.died = fsmount.alive() AND e.name = step AND e.born <= at;
-            IF child IS NULL AND at <> h.seq THEN
-                SELECT e.ino INTO child FROM fsmount.entries e
-                WHERE e.family = f AND e.ns = s AND e.parent = start AND e.died > at AND e.died <= h.seq
-                  AND e.name = step AND e.born <= at;
-            END IF;
-            SELECT 'I', i.*, start, step INTO r FROM fsmount.inode_at(f, s, child, at, false) i;
-            start := child;
-        END LOOP;
-        IF r.kind IS NOT NULL THEN
-            RETURN NEXT r;
-            IF content AND r.c IS NOT NULL THEN
-                RETURN QUERY SELECT k.*
-                FROM fsmount.extents x, fsmount.blocks_between(f, x.blob, x.skip / 8000, (x.skip + x.len - 1) / 8000) k
-                WHERE x.family = f AND x.ns = s AND x.ino = start AND x.died > at AND x.born <= at;
-            END IF;
-        END IF;
+        -- One statement, since starting one costs more than all of these look-ups.
+        RETURN QUERY WITH RECURSIVE walk (depth, parent, ino) AS (
+            SELECT 0, NULL::bigint, start
+            UNION ALL
+            SELECT w.depth + 1, w.ino, coalesce(
+                (SELECT e.ino FROM fsmount.entries e WHERE e.family = f AND e.ns = s AND e.parent = w.ino
+                 AND e.died = fsmount.alive() AND e.name = path[w.depth + 1] AND e.born <= at),
+                CASE WHEN at <> h.seq THEN fsmount.former_child(f, s, w.ino, path[w.depth + 1], at, h.seq) END)
+            FROM walk w WHERE w.ino IS NOT NULL AND w.depth < cardinality(path))
+        SELECT r.* FROM walk w, fsmount.inode_at(f, s, w.ino, at, false) i, LATERAL (
+            SELECT 'I'::"char", i.*, w.parent, path[w.depth]
+            UNION ALL
+            SELECT k.* FROM fsmount.extents x, fsmount.blocks_between(f, x.blob, x.skip / 8000, (x.skip + x.len - 1) / 8000) k
+            WHERE content AND w.depth = cardinality(path) AND i.extents IS NOT NULL
+              AND x.family = f AND x.ns = s AND x.ino = w.ino AND x.died > at AND x.born <= at) r;
     END IF;
 
     IF dirs <> '{}' THEN

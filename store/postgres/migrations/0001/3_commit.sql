@@ -29,7 +29,7 @@ CREATE FUNCTION fsmount.commit(
     by_writer bytea, by_label bytea, ledger bigint[],
     inode_n bigint[], targets bytea[], attrs bytea[], dropped bigint[], entry_n bigint[], entry_names bytea[],
     cut_n bigint[], extent_n bigint[], extent_blobs uuid[], block_n bigint[], block_blobs uuid[], block_data bytea[],
-    stage_ids uuid[])
+    stage_ids uuid[], erased_seen bigint)
 RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
 DECLARE
     next constant bigint := base + 1;
@@ -55,7 +55,7 @@ BEGIN
         RETURN NEXT fsmount.refusal('fenced');
         RETURN;
     END IF;
-    IF h.seq <> base OR h.commit_id <> base_id THEN
+    IF h.seq <> base OR h.commit_id <> base_id OR erased_seen NOT IN (-1, h.erased) THEN
         RETURN NEXT fsmount.refusal('moved');
         RETURN;
     END IF;

@@ -121,14 +121,17 @@ BEGIN
     RETURN QUERY SELECT * FROM fsmount.collect(f, s, '{}');
 END $$;
 
-CREATE FUNCTION fsmount.commits_from(f bigint, s bigint, first bigint, most bigint)
+CREATE FUNCTION fsmount.commits_from(f bigint, s bigint, first bigint, most bigint, back boolean)
 RETURNS SETOF fsmount.reply LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF NOT EXISTS (SELECT FROM fsmount.namespaces WHERE family = f AND ns = s) THEN
         RETURN NEXT fsmount.refusal('missing');
     END IF;
-    RETURN QUERY SELECT 'C'::"char", ARRAY[c.seq, c.bytes, c.files, c.dirs], uuid_send(c.id), fsmount.micros(c.at), c.writer, NULL::bigint, c.label
-    FROM fsmount.commits c WHERE c.family = f AND c.ns = s AND c.seq >= first ORDER BY c.seq LIMIT most;
+    RETURN QUERY SELECT 'C'::"char", ARRAY[c.seq, c.bytes, c.files, c.dirs], uuid_send(c.id),
+        fsmount.micros(c.at) || coalesce(fsmount.micros(c.until), ''), c.writer, NULL::bigint, c.label
+    FROM ((SELECT * FROM fsmount.commits c WHERE NOT back AND c.family = f AND c.ns = s AND c.seq >= first ORDER BY c.seq LIMIT most)
+        UNION ALL
+        (SELECT * FROM fsmount.commits c WHERE back AND c.family = f AND c.ns = s AND c.seq <= first ORDER BY c.seq DESC LIMIT most)) c;
 END $$;
 
 CREATE FUNCTION fsmount.pin(f bigint, s bigint, wanted bytea, at bigint, life_ms bigint)
@@ -180,6 +183,7 @@ DECLARE
     newest bigint;
     lo bigint;
     hi bigint;
+    gap record;
     freed uuid[];
 BEGIN
     PERFORM pg_advisory_xact_lock(f);
@@ -192,12 +196,19 @@ BEGIN
     WITH g AS (DELETE FROM fsmount.stages WHERE family = f AND ns = s AND expires <= clock_timestamp() RETURNING blobs)
     SELECT ARRAY(SELECT unnest(blobs) FROM g) INTO freed;
 
-    WITH c AS (
+    FOR gap IN WITH c AS (
         DELETE FROM fsmount.commits WHERE family + 0 = f AND ctid = ANY (ARRAY(
             SELECT (SELECT c.ctid FROM fsmount.commits c WHERE c.family = f AND c.ns = s AND c.seq = o)
             FROM unnest(forget) o WHERE o < newest))
-            AND seq NOT IN (SELECT p.seq FROM fsmount.pins p WHERE p.family = f AND p.ns = s) RETURNING seq)
-    SELECT min(seq), max(seq) INTO lo, hi FROM c;
+            AND seq NOT IN (SELECT p.seq FROM fsmount.pins p WHERE p.family = f AND p.ns = s) RETURNING seq, at)
+        SELECT seq, at, seq - 1 IS DISTINCT FROM lag(seq) OVER (ORDER BY seq) AS starts FROM c
+    LOOP
+        lo := least(lo, gap.seq);
+        hi := greatest(hi, gap.seq);
+        IF gap.starts THEN
+            UPDATE fsmount.commits SET until = gap.at WHERE family = f AND ns = s AND seq = gap.seq - 1;
+        END IF;
+    END LOOP;
     IF lo IS NOT NULL THEN
         -- Only rows that died after a forgotten commit, and by the next retained one, can have come free.
         SELECT m INTO hi FROM fsmount.first_moment(f, s, hi) m;

@@ -1,0 +1,100 @@
+package sqlite
+
+import (
+	"context"
+	"slices"
+
+	"github.com/fsmount/fsmount/store"
+)
+
+// Versions implements store.History.
+func (s *Store) Versions(ctx context.Context, id store.ID, q store.VersionQuery) (v store.Versions, err error) {
+	const entries = `SELECT ` + entryColumns + `, born, died FROM entries `
+	err = s.view(ctx, id, func(n *namespace) error {
+		addEntries := func(sql string, args ...any) {
+			for r := range n.rows(entries+sql, args...) {
+				v.Entries = append(v.Entries, store.Lived[store.Entry]{Span: r.span(), Row: r.entry()})
+			}
+		}
+		for _, ino := range distinct(q.Inodes) {
+			for r := range n.rows(`SELECT `+inodeColumns+`, born, died FROM inodes WHERE ns = ? AND ino = ?`, n.key, ino) {
+				v.Inodes = append(v.Inodes, store.Lived[store.Inode]{Span: r.span(), Row: r.inode()})
+			}
+			addEntries(`INDEXED BY entries_child WHERE ns = ? AND ino = ?`, n.key, ino)
+			if q.Sharers {
+				v.Sharers = n.appendSharers(v.Sharers, ino)
+			}
+		}
+		for _, dir := range distinct(q.Dirs) {
+			addEntries(`WHERE ns = ?1 AND parent = ?2 AND (length(?3) = 0 OR name = ?3)`, n.key, dir, raw(q.Name))
+		}
+		return nil
+	})
+	return v, err
+}
+
+// span reads the last two columns.
+func (r row) span() store.Span {
+	return store.Span{Born: r.int(r.s.ColumnCount() - 2), Died: r.int(r.s.ColumnCount() - 1)}
+}
+
+func (n *namespace) appendSharers(ids []store.ID, ino store.Ino) []store.ID {
+	for r := range n.rows(`SELECT DISTINCT m.namespace FROM extents x CROSS JOIN extents e INDEXED BY extents_blob CROSS JOIN namespaces m
+		WHERE x.ns = ? AND x.ino = ? AND e.family = x.family AND e.blob = x.blob AND e.ns <> x.ns AND m.ns = e.ns`, n.key, ino) {
+		if id := (store.ID{Family: n.head.ID.Family, Namespace: r.int(0)}); !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// Erase implements store.History.
+func (s *Store) Erase(ctx context.Context, id store.ID, e store.Erasure) error {
+	const erased = ` WHERE ns = ? AND ino = ? AND died <= ?`
+	err := s.update(ctx, durable, id, func(n *namespace) error {
+		if n.head.Erased != e.Erased {
+			return store.ErrMoved
+		}
+		n.head.Erased = max(e.Erased+1, e.UpTo)
+		n.saveHead()
+		for _, ino := range e.Inodes {
+			n.exec(`INSERT OR IGNORE INTO released_blobs SELECT family, blob FROM extents`+erased, n.key, ino, e.UpTo)
+			for _, table := range []string{"inodes", "entries INDEXED BY entries_child", "extents"} {
+				n.exec(`DELETE FROM `+table+erased, n.key, ino, e.UpTo)
+			}
+		}
+		for _, u := range e.Usage {
+			n.exec(`UPDATE commits SET bytes = bytes - ?, files = files - ?, dirs = dirs - ? WHERE ns = ? AND seq >= ? AND seq < ?`,
+				u.Row.Bytes, u.Row.Files, u.Row.Dirs, n.key, u.Born, u.Died)
+		}
+		for _, p := range e.Parents {
+			n.exec(`UPDATE inodes SET nlink = nlink - 1 WHERE ns = ? AND ino = ? AND +born >= ? AND +born < ?`, n.key, p.Row, p.Born, p.Died)
+		}
+		return nil
+	})
+	if err == nil {
+		err = s.reclaim(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	// Names and attributes must leave the log too, though they free no block.
+	return s.checkpoints.erase(ctx)
+}
+
+// Weigh implements store.History.
+func (s *Store) Weigh(ctx context.Context, id store.ID, kept int64) (w store.Weight, err error) {
+	const pinned = `EXISTS (SELECT 1 FROM pins p WHERE p.ns = ?1 AND p.seq >= born AND p.seq < died AND p.name <> '` + store.MountPin + `')`
+	err = s.view(ctx, id, func(n *namespace) error {
+		w.Rows = n.number(`SELECT count(*) FROM commits WHERE ns = ? AND seq < ?`, n.key, kept)
+		for _, table := range versioned {
+			w.Rows += n.number(`SELECT count(*) FROM `+table.deadRows()+` AND ns = ?1 AND died <= ?2 AND NOT `+pinned, n.key, kept)
+		}
+		w.Bytes = n.number(`SELECT sum(length(data)) FROM blocks
+			WHERE family = ?3 AND blob IN (SELECT blob FROM extents INDEXED BY extents_dead WHERE ns = ?1 AND died <= ?2 AND `+dead+`)
+			AND EXISTS (`+covering+` AND e.ns = ?1)
+			AND NOT EXISTS (`+covering+` AND e.ns = ?1 AND (died > ?2 OR `+pinned+`))`, n.key, kept, id.Family)
+		return nil
+	})
+	return w, err
+}
