@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/fsmount/fsmount/internal/fsck"
 	"github.com/fsmount/fsmount/internal/session"
 	"github.com/fsmount/fsmount/internal/tree"
 	"github.com/fsmount/fsmount/internal/volume"
@@ -48,6 +47,10 @@ func (n *Namespace) saved(ctx context.Context) (store.Head, error) {
 
 // Info returns the namespace's usage, limits and owner.
 func (n *Namespace) Info(ctx context.Context) (Info, error) {
+	if f, ok := n.db.backend.(folders); ok {
+		info, err := f.info(ctx, n.name)
+		return info, n.explain(err)
+	}
 	if n.db.sessions == nil {
 		usage, limits, err := n.Usage(ctx)
 		return Info{Name: n.name, Usage: usage, Limits: limits}, err
@@ -58,6 +61,9 @@ func (n *Namespace) Info(ctx context.Context) (Info, error) {
 
 // SetLimits replaces the limits that are not zero, creating the namespace if it is new.
 func (n *Namespace) SetLimits(ctx context.Context, limits quota.Limits) (Info, error) {
+	if f, ok := n.db.backend.(folders); ok {
+		return f.setLimits(ctx, n, limits)
+	}
 	return n.configure(ctx, func(s *tree.Settings) { s.Limits = s.Limits.With(limits) })
 }
 
@@ -80,6 +86,9 @@ func (n *Namespace) Drop(ctx context.Context, force bool) (forks []Name, err err
 	if err := n.writable(); err != nil {
 		return nil, err
 	}
+	if f, ok := n.db.backend.(folders); ok {
+		return nil, n.explain(f.base.Drop(ctx, n.name.stored))
+	}
 	head, err := n.head(ctx)
 	if err != nil {
 		return nil, err
@@ -99,21 +108,6 @@ func (n *Namespace) relatives(ctx context.Context, id store.ID) (names []Name, e
 		}
 	}
 	return names, err
-}
-
-// Check verifies every invariant and all content, and returns what is wrong.
-func (n *Namespace) Check(ctx context.Context) (problems []string, err error) {
-	head, err := n.saved(ctx)
-	if err != nil {
-		return nil, err
-	}
-	release, err := n.db.sessions.Retain(ctx, head.ID, head.Seq)
-	if err != nil {
-		return nil, n.explain(err)
-	}
-	defer release()
-	problems, err = fsck.Check(ctx, n.db.sessions.Store, head.ID, head.Seq)
-	return problems, n.explain(err)
 }
 
 // Collect deletes the history that is past its time or its size, and the content that only it used.

@@ -15,11 +15,13 @@ type checkReport struct {
 }
 
 func fsckCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	var all bool
+	cmd := &cobra.Command{
 		Use:   "fsck [NS]",
 		Short: "Check what is stored",
-		Long: `Check every invariant of NS, or of all namespaces, and recount usage. It changes
-nothing, prints one line for each problem, and exits 0 only if there is none.`,
+		Long: `Check every invariant of NS, or of all namespaces, and recount usage, in the present and
+in every snapshot. It changes nothing, prints one line for each problem, and exits 0
+only if there is none.`,
 		Example:           "  fsmount fsck\n  fsmount fsck notes --json",
 		Args:              takes("[NS]"),
 		ValidArgsFunction: completeArgs(a.completeName),
@@ -27,7 +29,11 @@ nothing, prints one line for each problem, and exits 0 only if there is none.`,
 			reports := []checkReport{}
 			var rows [][]string
 			err := a.eachNamespace(args, func(ctx context.Context, ns *namespace.Namespace) error {
-				problems, err := ns.Check(ctx)
+				check := ns.Check
+				if all {
+					check = ns.CheckAll
+				}
+				problems, err := check(ctx)
 				if err != nil {
 					return err
 				}
@@ -46,6 +52,8 @@ nothing, prints one line for each problem, and exits 0 only if there is none.`,
 			return errors.Join(err, a.report(reports, rows...))
 		},
 	}
+	cmd.Flags().BoolVar(&all, "history", false, "check every retained moment too, each at the cost of the present")
+	return cmd
 }
 
 func gcCommand(a *app) *cobra.Command {

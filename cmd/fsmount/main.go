@@ -70,6 +70,8 @@ FSMOUNT_DB names another.`,
 		{"Mounting", []*cobra.Command{runCommand(a), mountCommand(a), unmountCommand(a), flushCommand()}},
 		{"Namespaces", []*cobra.Command{namespacesCommand(a), usageCommand(a), limitsCommand(a), dropCommand(a)}},
 		{"Files", fileCommands(a)},
+		{"History", historyCommands(a)},
+		{"Agents", []*cobra.Command{mcpCommand(a), instructionsCommand(a)}},
 		{"Maintenance", []*cobra.Command{fsckCommand(a), recoverCommand(a), gcCommand(a)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

@@ -73,6 +73,7 @@ func (f *mountFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.Takeover, "takeover", false, "ask the owner to save and leave; fence it if it does not")
 	parsedFlag(flags, &f.Wait, "wait", parseDuration, "wait up to `DURATION` for the owner to finish")
 	flags.BoolVar(&f.ReadOnly, "read-only", false, "follow the namespace without owning it")
+	refFlag(cmd, &f.At, "show the files as they were at `REF`, read-only")
 	flags.Func("owner", "the files belong to `UID:GID`; another user implies --allow-other", f.setOwner)
 	flags.BoolVar(&f.AllowOther, "allow-other", false, "let other users in, subject to modes")
 	parsedFlag(flags, &f.SyncClose, "sync", parseSync, "the `CALL` that waits for the commit: fsync (the default), or close as well")
@@ -105,12 +106,13 @@ func parseSync(text string) (onClose bool, err error) {
 func (f *mountFlags) config(a *app, ns, dir string) (daemon.Config, error) {
 	c := f.Config
 	c.Limits, c.Label, c.LogLevel = f.limits(), a.label, a.logLevel(zap.InfoLevel)
+	c.ReadOnly = c.ReadOnly || c.At != ""
 	c.AllowOther = c.AllowOther || int(c.UID) != os.Geteuid()
 	switch {
 	case c.ReadOnly && (c.Takeover || c.Wait > 0):
-		return c, usagef("--read-only needs no lease: leave out --takeover and --wait")
+		return c, usagef("a read-only mount needs no lease: leave out --takeover and --wait")
 	case c.ReadOnly && c.Limits != quota.Limits{}:
-		return c, usagef("--read-only changes nothing: set limits with `fsmount limits`")
+		return c, usagef("a read-only mount changes nothing: set limits with `fsmount limits`")
 	case c.DBTimeout == 0:
 		return c, usagef("--db-timeout must be more than 0, or nothing could be saved")
 	}

@@ -49,7 +49,7 @@ func (a *app) reportNamespaces(infos []namespace.Info) error {
 	reports := []namespaceReport{}
 	var rows [][]string
 	for _, info := range infos {
-		reports = append(reports, namespaceReport{info.Name, usageReport{info.Usage, info.Limits}, info.Changed.UTC(), info.Owner, info.Unclean})
+		reports = append(reports, namespaceReport{info.Name, usageReport{Usage: info.Usage, Limits: info.Limits}, info.Changed.UTC(), info.Owner, info.Unclean})
 		owner := cmp.Or(info.Owner, "-")
 		if info.Unclean {
 			owner += " (the last one ended uncleanly)"

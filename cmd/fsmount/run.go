@@ -10,12 +10,13 @@ import (
 
 	"github.com/fsmount/fsmount/internal/daemon"
 	"github.com/fsmount/fsmount/internal/exit"
+	"github.com/fsmount/fsmount/internal/history"
 	"github.com/fsmount/fsmount/namespace"
 )
 
 func runCommand(a *app) *cobra.Command {
 	var flags mountFlags
-	var dir string
+	var dir, snapshot string
 	cmd := &cobra.Command{
 		Use:   "run [NS] [flags] [-- CMD...]",
 		Short: "Run a command, or a shell, in a workspace",
@@ -48,12 +49,21 @@ is CMD's (128+n after signal n), unless the mount or the last save fails.`,
 			if err != nil {
 				return err
 			}
-			code, err := daemon.Run(config, daemon.Job{Command: command, Warn: a.warn, SetLimits: func() error {
+			job := daemon.Job{Command: command, Warn: a.warn, SetLimits: func() error {
 				return a.withNamespace(ns, func(ctx context.Context, ns *namespace.Namespace) error {
 					_, err := ns.SetLimits(ctx, config.Limits)
 					return err
 				})
-			}})
+			}}
+			if err := a.addHistory(ns, snapshot, &config, &job); err != nil {
+				return err
+			}
+			var code int
+			if folder := namespace.Folder(config.Database, namespace.StoredName(config.Namespace)); folder != "" {
+				code, err = a.runInFolder(cmd, config, job, folder)
+			} else {
+				code, err = daemon.Run(config, job)
+			}
 			if err == nil && code != 0 {
 				return &exit.Error{Code: code}
 			}
@@ -62,8 +72,31 @@ is CMD's (128+n after signal n), unless the mount or the last save fails.`,
 	}
 	flags.add(cmd)
 	cmd.Flags().StringVar(&dir, "dir", "", "mount on the empty directory `DIR`, not in the state folder")
+	parsedFlag(cmd.Flags(), &snapshot, "snapshot", func(name string) (string, error) { return name, history.CheckName(name) },
+		"first take a snapshot called `NAME`")
 	_ = cmd.MarkFlagDirname("dir")
 	return cmd
+}
+
+// addHistory applies --at and --snapshot to a run.
+func (a *app) addHistory(ns, snapshot string, config *daemon.Config, job *daemon.Job) error {
+	if snapshot != "" {
+		// Taken under the lease, it is the very state that the command starts from.
+		job.Prepare = func() error {
+			return a.withNamespace(ns, func(ctx context.Context, ns *namespace.Namespace) error {
+				return ns.SnapshotAt(ctx, snapshot, config.At)
+			})
+		}
+	}
+	if config.At == "" {
+		return nil
+	}
+	// Runs share a mount of the same moment, which the same words need not mean twice.
+	return a.withNamespace(ns, func(ctx context.Context, ns *namespace.Namespace) error {
+		moment, err := ns.Resolve(ctx, config.At)
+		config.At = moment.Ref
+		return err
+	})
 }
 
 func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {

@@ -2,9 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fsmount/fsmount/internal/history"
 	"github.com/fsmount/fsmount/namespace"
 	"github.com/fsmount/fsmount/quota"
 )
@@ -13,6 +16,13 @@ import (
 type usageReport struct {
 	quota.Usage
 	quota.Limits
+	// HistoryBytes is left out where there is no history to measure.
+	HistoryBytes *int64 `json:"historyBytes,omitempty"`
+}
+
+type limitsReport struct {
+	quota.Limits
+	HistorySeconds float64 `json:"historySeconds"`
 }
 
 func usageCommand(a *app) *cobra.Command {
@@ -24,18 +34,26 @@ func usageCommand(a *app) *cobra.Command {
 		Args:              takes("NS"),
 		ValidArgsFunction: completeArgs(a.completeName),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.withNamespace(args[0], func(ctx context.Context, ns *namespace.Namespace) error {
+			return a.withFiles(args[0], func(ctx context.Context, ns *namespace.Namespace) error {
 				info, err := ns.Info(ctx)
 				if err != nil {
 					return err
 				}
 				used, limits := info.Usage, info.Limits
-				return a.report(usageReport{used, limits},
-					[]string{"", "USED", "LIMIT"},
-					[]string{"bytes", formatBytes(used.Bytes), formatBytes(limits.MaxBytes)},
-					[]string{"files", formatCount(used.Files), formatCount(limits.MaxFiles)},
-					[]string{"directories", formatCount(used.Dirs), formatCount(limits.MaxFiles)},
-					[]string{"one file", "-", formatBytes(limits.MaxFileBytes)})
+				report := usageReport{Usage: used, Limits: limits}
+				rows := [][]string{
+					{"", "USED", "LIMIT"},
+					{"bytes", formatBytes(used.Bytes), formatBytes(limits.MaxBytes)},
+					{"files", formatCount(used.Files), formatCount(limits.MaxFiles)},
+					{"directories", formatCount(used.Dirs), formatCount(limits.MaxFiles)},
+					{"one file", "-", formatBytes(limits.MaxFileBytes)},
+				}
+				if past, err := ns.HistoryBytes(ctx); err == nil {
+					report.HistoryBytes, rows = &past, append(rows, []string{"history", formatBytes(past), "not counted"})
+				} else if !errors.Is(err, namespace.ErrUnsupported) {
+					return err
+				}
+				return a.report(report, rows...)
 			})
 		},
 	}
@@ -43,6 +61,7 @@ func usageCommand(a *app) *cobra.Command {
 
 func limitsCommand(a *app) *cobra.Command {
 	var flags limitFlags
+	var keep time.Duration
 	cmd := &cobra.Command{
 		Use:   "limits NS",
 		Short: "Show or set a namespace's limits",
@@ -51,25 +70,30 @@ is new, and reaches a live mount. A namespace over a lowered limit loses nothing
 		Example:           "  fsmount limits notes\n  fsmount limits notes --max-bytes 2GiB\n  fsmount limits build --preset dev --max-files 1000000",
 		Args:              takes("NS"),
 		ValidArgsFunction: completeArgs(a.completeName),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withNamespace(args[0], func(ctx context.Context, ns *namespace.Namespace) (err error) {
 				var info namespace.Info
-				if wanted := flags.limits(); wanted == (quota.Limits{}) {
+				switch wanted := flags.limits(); {
+				case cmd.Flag("history").Changed:
+					info, err = ns.SetHistory(ctx, keep, wanted)
+				case wanted == quota.Limits{}:
 					info, err = ns.Info(ctx)
-				} else {
+				default:
 					info, err = ns.SetLimits(ctx, wanted)
 				}
 				if err != nil {
 					return err
 				}
 				l := info.Limits
-				return a.report(l,
+				return a.report(limitsReport{l, info.History.Seconds()},
 					[]string{string(quota.MaxBytes), formatCount(l.MaxBytes), formatBytes(l.MaxBytes)},
 					[]string{string(quota.MaxFileBytes), formatCount(l.MaxFileBytes), formatBytes(l.MaxFileBytes)},
-					[]string{string(quota.MaxFiles), formatCount(l.MaxFiles)})
+					[]string{string(quota.MaxFiles), formatCount(l.MaxFiles)},
+					[]string{"history", info.History.String()})
 			})
 		},
 	}
 	flags.add(cmd)
+	parsedFlag(cmd.Flags(), &keep, "history", history.ParseDuration, "keep every moment for `DURATION`, such as 24h or 7d; 0 keeps only snapshots")
 	return cmd
 }

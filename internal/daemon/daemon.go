@@ -40,6 +40,8 @@ type Config struct {
 	Takeover bool
 	Wait     time.Duration
 	ReadOnly bool
+	// At is the REF of a past moment to show, which needs ReadOnly.
+	At string
 	Behaviour
 	DBTimeout, DrainTimeout time.Duration
 
@@ -62,6 +64,8 @@ type Job struct {
 	Command []string
 	// SetLimits stores Config.Limits, for a mount that was already there.
 	SetLimits func() error
+	// Prepare, if set, is called once the workspace is mounted, before Command.
+	Prepare func() error
 	// Warn tells the user something that is not a failure.
 	Warn func(message string)
 }

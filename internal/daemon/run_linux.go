@@ -63,6 +63,11 @@ func (s *share) do(mounted context.Context, c Config, job Job) (int, error) {
 			return 0, err
 		}
 	}
+	if job.Prepare != nil {
+		if err := job.Prepare(); err != nil {
+			return 0, err
+		}
+	}
 	code, err := supervise.Run(mounted, job.Command, s.mount.Dir, supervise.Environment(c.Database, c.name().String(), s.mount.Dir))
 	if after, _ := status.Read(s.mount.Dir); after.Refusals > before.Refusals && after.LastRefusal != nil {
 		job.Warn(exit.Explain(fmt.Errorf("a write in %s was refused: %w", c.name(), after.LastRefusal)).Message)

@@ -129,6 +129,9 @@ func (d *daemon) open(s *starter) (err error) {
 
 func (d *daemon) take(ctx context.Context) (session.Session, error) {
 	ns := d.db.Namespace(d.name())
+	if d.At != "" {
+		return ns.FollowAt(ctx, d.At)
+	}
 	if d.ReadOnly {
 		return ns.Follow(ctx)
 	}

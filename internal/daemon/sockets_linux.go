@@ -26,7 +26,7 @@ type slot struct {
 
 func slotOf(c *Config) (slot, error) {
 	databaseKey, err := namespace.Key(c.Database)
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %t", databaseKey, c.Namespace, c.ReadOnly))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %t%s", databaseKey, c.Namespace, c.ReadOnly, c.At))
 	// Short and plain, because the path ends up in #! lines and Unix socket names.
 	words := strings.FieldsFunc(c.name().String(), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
 	label := strings.Join(words, "-")

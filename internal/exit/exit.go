@@ -51,6 +51,7 @@ var codes = []struct {
 	{namespace.ErrBadName, Usage},
 	{namespace.ErrBadPath, Usage},
 	{namespace.ErrBadURL, Usage},
+	{namespace.ErrBadRef, Usage},
 	{namespace.ErrBadRange, Usage},
 	{namespace.ErrBadPattern, Usage},
 	{namespace.ErrBadRecord, Usage},
