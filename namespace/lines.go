@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -83,11 +84,11 @@ func (f *File) eachLine(visit func(piece []byte, ends bool) bool) error {
 	}
 	for inLine := false; ; {
 		piece, err := lines.ReadSlice('\n')
-		switch err { //nolint:errorlint // bufio never wraps these
-		case nil:
+		switch {
+		case err == nil:
 			piece = piece[:len(piece)-1]
-		case bufio.ErrBufferFull:
-		case io.EOF:
+		case errors.Is(err, bufio.ErrBufferFull):
+		case errors.Is(err, io.EOF):
 			if len(piece) > 0 || inLine {
 				visit(piece, true)
 			}

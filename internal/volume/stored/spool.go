@@ -106,8 +106,10 @@ func (s *spool) Add(r io.Reader) (volume.Content, error) {
 // fill is io.ReadFull, except that it passes on r's own error: an
 // io.ErrUnexpectedEOF then always means that the input was cut off.
 func fill(r io.Reader, buf []byte) (filled int, err error) {
-	for n := 0; filled < len(buf) && err == nil; filled += n {
+	for filled < len(buf) && err == nil {
+		var n int
 		n, err = r.Read(buf[filled:])
+		filled += n
 	}
 	return filled, err
 }
