@@ -1,0 +1,66 @@
+package namespace
+
+import (
+	"unicode/utf8"
+
+	"github.com/fsmount/fsmount/quota"
+)
+
+// Excerpt is a bounded part of a file, and what a pass over all of it found.
+type Excerpt struct {
+	Lines
+	// Cut says that the range goes on after Text, whose last line may be incomplete.
+	Cut bool
+	// Chars counts the characters of the whole file.
+	Chars int64
+	// Binary is IsBinary of the whole file.
+	Binary bool
+}
+
+// Excerpt returns those of lines start to end that the file has, up to maxBytes
+// of them. It needs little more memory than that, however long a line is.
+func (f *File) Excerpt(start, end, maxBytes int) (e Excerpt, err error) {
+	var line []byte
+	lineEnds := f.Size()
+	err = f.eachLine(func(piece []byte, ends bool) bool {
+		lineEnds -= int64(len(piece))
+		e.Chars += countChars(piece)
+		e.Binary = e.Binary || IsBinary(piece)
+		if number := e.Total + 1; start <= number && number <= end && !e.Cut {
+			e.Cut = len(piece) > maxBytes
+			line = append(line, piece[:max(0, min(len(piece), maxBytes))]...)
+			if maxBytes -= len(piece); ends || e.Cut {
+				e.Text, line = append(e.Text, Decode(line)), line[:0]
+				maxBytes--
+			}
+		}
+		if ends {
+			e.Total++
+		}
+		return true
+	})
+	e.Chars += min(lineEnds, int64(e.Total)) // the rest is a byte order mark
+	return e, err
+}
+
+// countChars, unlike utf8.RuneCount, counts once a character that is divided between two pieces.
+func countChars(piece []byte) (n int64) {
+	for _, b := range piece {
+		if utf8.RuneStart(b) {
+			n++
+		}
+	}
+	return n
+}
+
+// StartsBinary is IsBinary of the file's first 8 KiB: a test whose cost does not grow with the file.
+func (f *File) StartsBinary() (bool, error) {
+	start, err := f.part(nil, 0, 8<<10)
+	return IsBinary(start), err
+}
+
+// CleanRecords returns records as Contains spells them, or says why it refuses them.
+func CleanRecords(records []string) ([]string, error) { return checkRecords(records) }
+
+// DefaultLimits returns the limits that the namespace gets if a write creates it.
+func (n *Namespace) DefaultLimits() quota.Limits { return n.db.defaults }
