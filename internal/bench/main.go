@@ -1,3 +1,5 @@
+//go:build linux
+
 // Command bench times the same workloads on fsmount and its peers, side by side.
 // Start it with scripts/bench, which installs the tools that it drives.
 //

@@ -89,8 +89,8 @@ func (h home) own(path string) error {
 func (h home) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Dir = h.dir
-	// The signal ends the server if a test binary dies without cleaning up.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: h.user, Pdeathsig: syscall.SIGQUIT, Setpgid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: h.user, Setpgid: true}
+	endWithParent(cmd.SysProcAttr)
 	return cmd
 }
 
