@@ -16,6 +16,9 @@ import (
 const (
 	// firstTurn is the turn that a guest asks for until one has proved too short.
 	firstTurn = 500 * time.Millisecond
+	// In a longer turn it sends a pulse at pulseEvery, and loses the turn after pulseLost without one.
+	pulseEvery = 200 * time.Millisecond
+	pulseLost  = 1500 * time.Millisecond
 	// slowCall is the length of a call that quicker ones could keep from ever committing.
 	slowCall = 25 * time.Millisecond
 )
@@ -40,13 +43,7 @@ func (db *DB) visit(ctx context.Context, q store.Query, rows *store.Rows, opts t
 // first. read is called again if that commit is collected under it.
 func (db *DB) View(ctx context.Context, q store.Query, read func(*Visit) error) error {
 	for {
-		rows, err := db.Store.Load(ctx, q)
-		if err == nil && q.AsOf == 0 {
-			var head store.Head
-			if head, err = db.Saved(ctx, rows.Head); err == nil && head.Seq != rows.Head.Seq {
-				rows, err = db.Store.Load(ctx, q)
-			}
-		}
+		rows, err := db.loadSaved(ctx, q)
 		if err != nil {
 			return err
 		}
@@ -55,6 +52,23 @@ func (db *DB) View(ctx context.Context, q store.Query, read func(*Visit) error) 
 			return err
 		}
 	}
+}
+
+// loadSaved answers q with all that a live mount has acknowledged, and nothing that it does not show yet.
+func (db *DB) loadSaved(ctx context.Context, q store.Query) (*store.Rows, error) {
+	rows, err := db.Store.Load(ctx, q)
+	if err != nil || q.AsOf != 0 {
+		return rows, err
+	}
+	head, err := db.Saved(ctx, rows.Head)
+	if err != nil || head.Seq == rows.Head.Seq {
+		return rows, err
+	}
+	if rows, err = db.Store.Load(ctx, q); err == nil {
+		// The newest commit may be a guest's. The holder answers only once its kernel has been told of it.
+		_, err = db.Saved(ctx, rows.Head)
+	}
+	return rows, err
 }
 
 // wasCollected reports whether err came of reading a commit that is no longer retained.
@@ -213,14 +227,19 @@ func (u *update) inTurn(ctx context.Context, rows *store.Rows) error {
 		return cmp.Or(err, store.ErrFenced)
 	}
 
-	granted := time.Now()
+	granted, stopPulse := time.Now(), func() {}
+	if u.turn > firstTurn {
+		stopPulse = every(ctx, pulseEvery, func(ctx context.Context) {
+			_ = u.Store.Ask(ctx, asked.ID, pulse(request)) // if none arrives, the commit is refused
+		})
+	}
 	if head.Seq != asked.Seq {
 		rows, err = u.Store.Load(ctx, u.q)
 	}
 	if err == nil {
 		err = u.attempt(ctx, rows, store.Batch{Turn: request.ID})
 	}
-	if !u.committed {
+	if stopPulse(); !u.committed {
 		u.withdraw(ctx, asked.ID, request.ID)
 		u.turn = max(u.turn, 3*time.Since(granted))
 		return err
@@ -229,6 +248,12 @@ func (u *update) inTurn(ctx context.Context, rows *store.Rows) error {
 	// made whatever happens now, and a silent holder catches up before it writes.
 	_, _ = u.await(ctx, asked, request.ID, func(head store.Head) bool { return silence(head) > deadAfter })
 	return nil
+}
+
+// pulse is the request that a guest repeats during a long turn, to show that it is still there.
+func pulse(turn store.Request) store.Request {
+	turn.ID[0] ^= 0xff
+	return store.Request{ID: turn.ID, Kind: store.Save}
 }
 
 // underLease makes the change while holding the lease, which is free, or which w has seen to be dead.

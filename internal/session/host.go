@@ -2,6 +2,7 @@ package session
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -52,17 +53,21 @@ func (h *Holder) hostAll() {
 	}
 }
 
-// serve meets every request to save and the first of another kind, and returns those then left.
-func (h *Holder) serve(requests []store.Request) ([]store.Request, error) {
-	var met []store.Token
-	var next *store.Request
+// sortRequests returns the requests to save, and the first of another kind.
+func sortRequests(requests []store.Request) (saves []store.Token, next *store.Request) {
 	for i, r := range requests {
 		if r.Kind == store.Save {
-			met = append(met, r.ID)
+			saves = append(saves, r.ID)
 		} else if next == nil {
 			next = &requests[i]
 		}
 	}
+	return saves, next
+}
+
+// serve meets every request to save and the first of another kind, and returns those then left.
+func (h *Holder) serve(requests []store.Request) ([]store.Request, error) {
+	met, next := sortRequests(requests)
 	if next != nil && sleep(h.life, time.Until(h.breakUntil)) != nil {
 		return nil, h.Err()
 	}
@@ -101,10 +106,12 @@ func (h *Holder) yield(r store.Request, met []store.Token) error {
 	start := time.Now()
 	head, _, err := h.tend(store.Tending{Met: met, Grant: r.ID})
 	var stale []tree.Stale
+	var waiting []store.Request
+	saved, granted := h.tree.Stats().Base, time.Now()
 	// Until the turn is known to be over and its commit is in the tree, nothing
 	// may be acknowledged. So any error here is tried again, for as long as it takes.
 	// A grant that had to be repeated can find the turn both taken and over.
-	for granted := time.Now(); err != nil || head.Lease.Turn == r.ID || head.Moment != h.tree.Stats().Base; {
+	for pulsed := granted; err != nil || head.Lease.Turn == r.ID || head.Moment != h.tree.Stats().Base; {
 		pause := pollPause(granted)
 		if err != nil {
 			pause = longestPause
@@ -112,9 +119,18 @@ func (h *Holder) yield(r store.Request, met []store.Token) error {
 		if sleep(h.life, pause) != nil {
 			return h.Err()
 		}
-		if err != nil || time.Since(granted) > min(r.Need, longestTurn) {
-			if _, _, err = h.tend(store.Tending{Reclaim: true}); err != nil {
+		over := err != nil || time.Since(granted) > min(r.Need, longestTurn) || time.Since(pulsed) > pulseLost
+		if over || time.Since(granted) > slowCall {
+			// Readers need not wait for a slow guest, if it had committed nothing by the time they asked.
+			tending := store.Tending{Reclaim: over}
+			if err == nil && head.Moment == saved {
+				tending.Met, _ = sortRequests(waiting)
+			}
+			if _, waiting, err = h.tend(tending); err != nil {
 				continue
+			}
+			if slices.Contains(waiting, pulse(r)) {
+				pulsed = time.Now()
 			}
 		}
 		var changed tree.Stale
