@@ -60,16 +60,16 @@ func workspaceAt(root string) (name Name, files *dir.Volume, err error) {
 		return StoredName(stored), base.Volume(stored), nil
 	}
 	workspace, err := dir.MountedOn(root)
-	switch expected := os.Getenv("FSMOUNT_WORKSPACE"); {
+	name, _ = ParseName(workspace, Values{}) // a mount's own spelling parses, and none is the zero Name
+	switch expected, unset := ParseName(os.Getenv("FSMOUNT_WORKSPACE"), Values{}); {
 	case err != nil:
 		return name, nil, err
-	case workspace == "" && expected != "":
-		return name, nil, dir.Gone(root, expected)
+	case unset == nil && name != expected:
+		return name, nil, dir.Gone(root, expected.String())
 	case workspace == "":
 		return name, nil, fmt.Errorf("%w: FSMOUNT_ROOT is %s, where none is mounted", ErrNoWorkspace, root)
 	}
-	name, err = ParseName(workspace, Values{})
-	return name, dir.Mounted(root, workspace), err
+	return name, dir.Mounted(root, workspace), nil
 }
 
 // Available reports whether Attach would succeed.

@@ -101,6 +101,9 @@ func TestAttachedSavesAndHasVersions(t *testing.T) {
 	s.must(s.workspace.Flush(s.ctx))
 	s.wantEqual(s.status().UnsavedBytes, int64(0))
 	s.wantError(errorOf(s.ns.SetLimits(s.ctx, quota.Dev)), namespace.ErrUnsupported)
+
+	t.Setenv("FSMOUNT_WORKSPACE", "the one that was mounted there before")
+	s.wantError(errorOf(namespace.Attach()), namespace.ErrLost)
 }
 
 func TestAttachedReplacesWhenFull(t *testing.T) {
