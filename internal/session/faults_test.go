@@ -117,7 +117,7 @@ func TestJournalsSurviveACrashDuringTheirReplay(t *testing.T) {
 	}
 	m = r.mount()
 	r.expect(m.Tree(), "log", "first second")
-	r.must(m.Holder.Close(r.ctx))
+	r.must(m.Close(r.ctx))
 	if left, err := journal.IDs(r.stateDir, r.id); err != nil || len(left) > 0 {
 		t.Errorf("journals left: %v, %v", left, err)
 	}
@@ -157,7 +157,7 @@ func TestLogOfBriefWritersIsCompacted(t *testing.T) {
 		"mounts": func(r *rig, line string) {
 			m := r.mount()
 			r.must(r.add(m.Tree(), "log", line))
-			r.must(m.Holder.Close(r.ctx))
+			r.must(m.Close(r.ctx))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -265,7 +265,7 @@ func (m *model) run(steps int) {
 			h.kill()
 			h = nil
 		default:
-			m.must(h.Holder.Close(m.ctx))
+			m.must(h.Close(m.ctx))
 			h = nil
 			m.step(asGuest)
 		}
