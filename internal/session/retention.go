@@ -94,18 +94,20 @@ func (r retention) bound(ctx context.Context, by time.Time) error {
 			moments = slices.Delete(moments, i, i+1)
 		}
 	}
-	// Each measurement is costly, so the steps between them grow.
-	for queue, given := inOrderOfSacrifice(moments), 0; len(queue) > 0; {
-		if over, err := r.isOver(ctx, kept); err != nil || !over {
-			return err
-		}
-		step := min(len(queue), max(1, len(moments)/64, given/4))
-		for some := range slices.Chunk(queue[:step], commitsPerPage) {
-			if err := r.forget(ctx, some); err != nil {
+	for _, round := range roundsOfSacrifice(moments) {
+		// Each measurement is costly, so the steps between them grow, but never take all that is left.
+		for given := 0; given < len(round); {
+			if over, err := r.isOver(ctx, kept); err != nil || !over {
 				return err
 			}
+			step := max(1, min(max(len(round)/16, given/2), (len(round)-given)/2))
+			for some := range slices.Chunk(round[given:given+step], commitsPerPage) {
+				if err := r.forget(ctx, some); err != nil {
+					return err
+				}
+			}
+			given += step
 		}
-		queue, given = queue[step:], given+step
 	}
 	return nil
 }
@@ -117,17 +119,18 @@ func (r retention) isOver(ctx context.Context, kept int64) (bool, error) {
 	return w.Bytes > limits.MaxBytes || tooManyRows, err
 }
 
-// inOrderOfSacrifice sorts moments, which come oldest first. They are thinned ever more
+// roundsOfSacrifice orders moments, which come oldest first. They are thinned ever more
 // coarsely, each time from the newest back, so that a burst of writes pays for itself and
 // the state from before it stays. Of what is then left, the oldest go first.
-func inOrderOfSacrifice(moments []past) (order []past) {
+func roundsOfSacrifice(moments []past) (rounds [][]past) {
 	giveUp := func(goes func(past) bool) {
+		var round []past
 		for _, m := range slices.Backward(moments) {
 			if goes(m) {
-				order = append(order, m)
+				round = append(round, m)
 			}
 		}
-		moments = slices.DeleteFunc(slices.Clone(moments), goes)
+		rounds, moments = append(rounds, round), slices.DeleteFunc(moments, goes)
 	}
 	for _, spacing := range []time.Duration{time.Second, 10 * time.Second, time.Minute, 10 * time.Minute, time.Hour} {
 		// Each span of time keeps the moment that lasted longest, and any that lasted a whole span.
@@ -143,5 +146,5 @@ func inOrderOfSacrifice(moments []past) (order []past) {
 	for _, brief := range []time.Duration{time.Second, time.Minute} {
 		giveUp(func(m past) bool { return m.lasted() < brief })
 	}
-	return append(order, moments...)
+	return append(rounds, moments)
 }
