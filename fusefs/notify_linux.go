@@ -62,6 +62,7 @@ func (s *Server) invalidate(t *tree.Tree, stale tree.Stale) {
 		time.Sleep(200 * time.Microsecond)
 		attrs, data = slices.DeleteFunc(attrs, expired(-1)), slices.DeleteFunc(data, expired(0))
 	}
+	s.revisit(stale.Moved)
 }
 
 // unwrite drops pages into which the kernel copied bytes that were then refused, or put elsewhere.

@@ -49,6 +49,7 @@ type Options struct {
 // Server serves one mount.
 type Server struct {
 	opts     Options
+	dir      string
 	protocol *fuse.ProtocolServer
 	device   device
 	offered  uint64 // the kernel's capabilities
@@ -69,7 +70,7 @@ func Mount(dir string, s session.Session, o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := &Server{opts: o, spares: make(chan *call, spareCalls), done: make(chan struct{})}
+	server := &Server{opts: o, dir: dir, spares: make(chan *call, spareCalls), done: make(chan struct{})}
 	server.protocol = fuse.NewProtocolServer(&fileSystem{fuse.NewDefaultRawFileSystem(), server, s, s.Tree()}, &fuse.MountOptions{
 		MaxWrite: maxTransfer, MaxBackground: maxBackground, ExplicitDataCacheControl: true, EnableSymlinkCaching: true,
 		ExtraCapabilities: fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_NO_OPENDIR_SUPPORT, DisabledCapabilities: fuse.CAP_PASSTHROUGH,

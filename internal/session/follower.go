@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -23,7 +24,8 @@ const (
 // Follower is a session that only reads. It needs no lease, and no right but SELECT.
 type Follower struct {
 	resident
-	pin readerPin
+	// pins are by the commit that each keeps. One worker uses them, and then Close.
+	pins map[int64]*readerPin
 }
 
 // Follow opens a namespace for reading: as of a commit, or with at zero, as it goes on changing.
@@ -33,8 +35,9 @@ func (db *DB) Follow(ctx context.Context, name string, at int64) (*Follower, err
 	if err != nil {
 		return nil, err
 	}
-	f := &Follower{pin: db.readerPin(rows.Head.ID)}
-	if err := f.pin.keep(ctx, at); err != nil {
+	pin := db.readerPin(rows.Head.ID)
+	f := &Follower{pins: map[int64]*readerPin{at: &pin}}
+	if err := pin.keep(ctx, at); err != nil {
 		return nil, err
 	}
 	f.begin(db, name)
@@ -45,7 +48,7 @@ func (db *DB) Follow(ctx context.Context, name string, at int64) (*Follower, err
 			f.followAll()
 		}
 		for sleep(f.life, pinEvery) == nil {
-			_ = f.pin.keep(f.life, at) // if the commit is gone, reads say so
+			_ = pin.keep(f.life, at) // if the commit is gone, reads say so
 		}
 	})
 	return f, nil
@@ -61,9 +64,25 @@ func (f *Follower) followAll() {
 		}
 		failing = err != nil
 		f.invalidate(stale)
-		// A file that is gone but still open here needs the last commit that had it.
 		f.tree.Settle(f.life)
-		_ = f.pin.keep(f.life, f.tree.OldestDeparted()) // if the commit is gone, reads say so
+		f.pinDeparted()
+	}
+}
+
+// pinDeparted keeps, for each file that is gone but still open here, the last commit that had it.
+func (f *Follower) pinDeparted() {
+	needed := f.tree.Departed()
+	for _, seq := range needed {
+		if f.pins[seq] == nil {
+			f.pins[seq] = new(f.db.readerPin(f.tree.ID()))
+		}
+		_ = f.pins[seq].keep(f.life, seq) // if the commit is gone, reads say so
+	}
+	for seq, pin := range f.pins {
+		if !slices.Contains(needed, seq) {
+			pin.drop(f.life)
+			delete(f.pins, seq)
+		}
 	}
 }
 
@@ -74,7 +93,13 @@ func (f *Follower) Sync(context.Context) error { return f.Err() }
 func (f *Follower) Close(ctx context.Context) error {
 	f.fail(errClosed)
 	f.workers.Wait()
-	f.pin.drop(ctx)
+	ctx, cancel := tidying(ctx)
+	defer cancel()
+	for _, pin := range f.pins {
+		if ctx.Err() == nil { // the rest expire by themselves
+			pin.drop(ctx)
+		}
+	}
 	return nil
 }
 

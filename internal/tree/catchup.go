@@ -1,9 +1,11 @@
 package tree
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/fsmount/fsmount/store"
@@ -15,6 +17,8 @@ type Stale struct {
 	Entries []store.Entry
 	// Attrs have only new attributes. Data have new content, or are directories with new names.
 	Attrs, Data []store.Ino
+	// Moved has the new paths of directories.
+	Moved []string
 }
 
 // CatchUp brings in what others have committed. No change of the tree's own may
@@ -71,10 +75,11 @@ func (t *Tree) advance(rows *store.Rows) (stale Stale) {
 		} else {
 			t.refresh(n, inode, &stale)
 		}
-		if n.extents, n.hasExtents = nil, false; n.Size <= store.SmallFile {
-			n.setExtents(extents[n.Ino])
-		}
+		n.setExtents(extents[n.Ino])
+		n.hasExtents = n.Size <= store.SmallFile || n.extents.Len() > 0
 	}
+
+	stale.Moved = t.movedDirs(rows.Entries)
 
 	// Each name is set once, to its final meaning, so that one that was replaced keeps its place.
 	names := map[entryKey]store.Ino{}
@@ -109,6 +114,40 @@ func (t *Tree) advance(rows *store.Rows) (stale Stale) {
 	return stale
 }
 
+// movedDirs returns the paths that new entries give to directories which the kernel knows by others.
+func (t *Tree) movedDirs(entries []store.Entry) (paths []string) {
+	fresh := map[store.Ino]store.Entry{}
+	for _, e := range entries {
+		if t.nodes[e.Ino].IsDir() && e != t.entryOf(e.Ino) {
+			fresh[e.Ino] = e
+		}
+	}
+	for ino := range fresh {
+		if !t.nodes[ino].isCached() {
+			continue
+		}
+		var names []string
+		for ino != store.Root && ino != 0 && len(names) <= len(t.nodes) {
+			e := cmp.Or(fresh[ino], t.entryOf(ino))
+			names, ino = append(names, e.Name), e.Parent
+		}
+		if slices.Reverse(names); ino == store.Root {
+			paths = append(paths, path.Join(names...))
+		}
+	}
+	return paths
+}
+
+// entryOf returns the name that a directory has in memory, if it has one.
+func (t *Tree) entryOf(ino store.Ino) store.Entry {
+	if n := t.nodes[ino]; n != nil && n.cookie != 0 && t.nodes[n.parent] != nil {
+		if rest := t.nodes[n.parent].dir.after(n.cookie - 1); len(rest) > 0 && rest[0].node == n {
+			return store.Entry{Parent: n.parent, Name: rest[0].name, Ino: ino}
+		}
+	}
+	return store.Entry{}
+}
+
 func (n *node) isCached() bool { return n.refs > 0 || n.Ino == store.Root }
 
 func (t *Tree) refresh(n *node, inode *store.Inode, stale *Stale) {
@@ -139,14 +178,11 @@ func (t *Tree) depart(n *node, stale *Stale) {
 	stale.Attrs = append(stale.Attrs, n.Ino)
 }
 
-// OldestDeparted returns the earliest commit that a dropped but open file is read from, or 0.
-func (t *Tree) OldestDeparted() int64 {
+// Departed returns the commits that dropped but open files are read from, in order.
+func (t *Tree) Departed() []int64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.departed) == 0 {
-		return 0
-	}
-	return slices.Min(slices.Collect(maps.Values(t.departed)))
+	return slices.Compact(slices.Sorted(maps.Values(t.departed)))
 }
 
 // Cached returns everything that the kernel may be holding.
