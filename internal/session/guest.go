@@ -102,6 +102,7 @@ func (db *DB) Saved(ctx context.Context, head store.Head) (store.Head, error) {
 // await polls until a request is met, the lease leaves the holder that was asked, or enough says so.
 func (db *DB) await(ctx context.Context, asked store.Head, request store.Token, enough func(store.Head) bool) (store.Head, error) {
 	for start := time.Now(); ; {
+		looked := time.Now()
 		head, filed, err := db.Store.Pending(ctx, asked.ID, request)
 		switch {
 		case err != nil || head.Lease.Holder != asked.Lease.Holder || enough(head):
@@ -111,7 +112,7 @@ func (db *DB) await(ctx context.Context, asked store.Head, request store.Token, 
 		case !filed:
 			return head, fmt.Errorf("%w, which does not answer", &OwnedError{head.Lease.Owner})
 		}
-		if err := sleep(ctx, pollPause(start)); err != nil {
+		if err := sleep(ctx, pollPause(start)-time.Since(looked)); err != nil {
 			return head, err
 		}
 	}
@@ -130,7 +131,7 @@ func (db *DB) Update(ctx context.Context, q store.Query, create bool, change fun
 	defer unlock()
 	u := &update{DB: db, q: q, change: change, turn: firstTurn}
 	for conflicts := 0; ; conflicts++ {
-		rows, err := db.Store.Load(ctx, q)
+		rows, err := u.load(ctx)
 		if errors.Is(err, store.ErrNotFound) && create {
 			rows, err = u.create(ctx)
 		}
@@ -160,8 +161,33 @@ type update struct {
 	q         store.Query
 	change    func(*Visit) error
 	turn      time.Duration
+	request   store.Request // for a turn, if one is filed
 	took      time.Duration // by the last attempt
 	committed bool
+}
+
+// load reads the newest rows. If a mount is likely, it first asks for a turn, which is then arranged meanwhile.
+func (u *update) load(ctx context.Context) (*store.Rows, error) {
+	seen := u.mounts.last(u.q.Name)
+	if seen != nil {
+		if err := u.ask(ctx, seen.ID); err != nil && !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+	}
+	rows, err := u.Store.Load(ctx, u.q)
+	if seen != nil && (err != nil || rows.Head.Lease.Holder != seen.Lease.Holder) {
+		u.withdraw(ctx, seen.ID, u.request.ID)
+		u.request = store.Request{}
+	}
+	if err == nil {
+		u.mounts.note(rows.Head)
+	}
+	return rows, err
+}
+
+func (u *update) ask(ctx context.Context, id store.ID) error {
+	u.request = store.Request{ID: store.NewToken(), Kind: store.Yield, Need: u.turn}
+	return u.Store.Ask(ctx, id, u.request)
 }
 
 // create makes the namespace, unless the change would be refused there.
@@ -209,16 +235,22 @@ func (u *update) attempt(ctx context.Context, rows *store.Rows, authority store.
 // inTurn asks the holder for a turn, and makes the change in it.
 func (u *update) inTurn(ctx context.Context, rows *store.Rows) error {
 	asked := rows.Head
-	request := store.Request{ID: store.NewToken(), Kind: store.Yield, Need: u.turn}
-	if err := u.Store.Ask(ctx, asked.ID, request); err != nil {
-		return err
+	if u.request.ID.IsZero() {
+		if err := u.ask(ctx, asked.ID); err != nil {
+			return err
+		}
 	}
+	request := u.request
+	u.request = store.Request{}
 	var w watch
 	dead := false
-	head, err := u.await(ctx, asked, request.ID, func(head store.Head) bool {
-		dead = w.isDead(head, leaseLife)
-		return dead || head.Lease.Turn == request.ID
-	})
+	head, err := asked, error(nil)
+	if head.Lease.Turn != request.ID {
+		head, err = u.await(ctx, asked, request.ID, func(head store.Head) bool {
+			dead = w.isDead(head, leaseLife)
+			return dead || head.Lease.Turn == request.ID
+		})
+	}
 	if err != nil || head.Lease.Turn != request.ID {
 		u.withdraw(ctx, asked.ID, request.ID)
 		if err == nil && dead {

@@ -111,14 +111,15 @@ func (h *Holder) yield(r store.Request, met []store.Token) error {
 	// Until the turn is known to be over and its commit is in the tree, nothing
 	// may be acknowledged. So any error here is tried again, for as long as it takes.
 	// A grant that had to be repeated can find the turn both taken and over.
-	for pulsed := granted; err != nil || head.Lease.Turn == r.ID || head.Moment != h.tree.Stats().Base; {
-		pause := pollPause(granted)
+	for pulsed, looked := granted, granted; err != nil || head.Lease.Turn == r.ID || head.Moment != h.tree.Stats().Base; {
+		pause := pollPause(granted) - time.Since(looked)
 		if err != nil {
 			pause = longestPause
 		}
 		if sleep(h.life, pause) != nil {
 			return h.Err()
 		}
+		looked = time.Now()
 		over := err != nil || time.Since(granted) > min(r.Need, longestTurn) || time.Since(pulsed) > pulseLost
 		if over || time.Since(granted) > slowCall {
 			// Readers need not wait for a slow guest, if it had committed nothing by the time they asked.
