@@ -47,6 +47,12 @@ need_postgres() { postgres_bin >/dev/null || install_packages postgresql; }
 
 need_c_headers() { [[ -e /usr/include/stdio.h ]] || install_packages libc6-dev; }
 
+# need_node_modules FOLDER installs the packages of its lock file, unless they are there already.
+need_node_modules() {
+	need node:nodejs npm
+	[[ $1/node_modules/.package-lock.json -nt $1/package-lock.json ]] || (cd "$1" && npm ci >&2)
+}
+
 # with_postgres [-db] COMMAND... runs a command beside a server: see withpg.
 with_postgres() {
 	go build -o "$scratch/withpg" ./internal/pgtest/withpg
