@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -14,7 +16,7 @@ var costColumns = []struct {
 	title string
 }{
 	{requests, "FUSE requests"}, {queries, "queries"}, {commits, "commits"}, {roundTrips, "SQL round trips"},
-	{wal, "WAL KiB"}, {cpu, "CPU ms"}, {rss, "RSS MiB"}, {peakRSS, "peak RSS MiB"},
+	{wal, "WAL KiB"}, {growth, "growth KiB"}, {cpu, "CPU ms"}, {rss, "RSS MiB"}, {peakRSS, "peak RSS MiB"},
 }
 
 func (r *report) markdown() string {
@@ -29,7 +31,7 @@ func (r *report) markdown() string {
 		text += fmt.Sprintf(" Through the relay it takes %.2f ms.", r.RelayedMs)
 	}
 	text += "\n"
-	for _, set := range []string{coreSet, jobSet, scenarioSet} {
+	for _, set := range []string{coreSet, jobSet, scenarioSet, historySet, agedSet} {
 		if workloads := r.inSet(set); len(workloads) > 0 {
 			text += "\n## Time in ms: " + set + "\n\n" + r.times(workloads).String()
 		}
@@ -53,7 +55,7 @@ func (r *report) times(workloads []workload) grid {
 		g = append(g, column(t.name, workloads, number, func(w workload) float64 { return r.median(w, t, elapsed) }))
 	}
 	ratios := r.ratios()
-	if len(ratios) == 0 || workloads[0].set == scenarioSet {
+	if len(ratios) == 0 || workloads[0].set != coreSet && workloads[0].set != jobSet {
 		return g
 	}
 	g[0] = append(g[0], "geometric mean")
@@ -86,6 +88,7 @@ func (r *report) callTimes(t target, workloads []workload) grid {
 	add(bareSelect, apiRead)
 	add(bareUpsert, apiWrite, apiAppend)
 	add(bareLike, apiSearch, apiColdSearch)
+	add(directCall, toolCall, stdioCall)
 	return g
 }
 

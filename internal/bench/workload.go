@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -12,6 +14,8 @@ const (
 	jobSet      = "jobs"
 	scenarioSet = "scenarios"
 	apiSet      = "api"
+	historySet  = "history"
+	agedSet     = "aged"
 )
 
 // A workload is a timed script, run in a volume's root: see bench.shell.
@@ -28,6 +32,7 @@ type workload struct {
 	cold       bool // a remount with no local state comes first
 	warm       bool // an untimed run comes first
 	overwrites bool // it changes what earlier workloads wrote, so check those first
+	ours       bool // only fsmount runs it
 	conditions
 	// calls, in place of scripts, times calls of fsmount's file API.
 	calls func(context.Context, *apiVolume) (sample, error)
@@ -43,7 +48,10 @@ func allWorkloads() (all []workload) {
 	add(coreSet, core)
 	add(jobSet, jobs)
 	add(scenarioSet, scenarios)
+	add(historySet, historyWorkloads)
+	add(agedSet, agedWorkloads())
 	add(apiSet, apiWorkloads)
+	add(apiSet, toolWorkloads())
 	return all
 }
 
