@@ -20,6 +20,7 @@ import (
 	"github.com/fsmount/fsmount/internal/exit"
 	"github.com/fsmount/fsmount/internal/logs"
 	"github.com/fsmount/fsmount/namespace"
+	"github.com/fsmount/fsmount/quota"
 )
 
 // app is the flags that every command takes, and the plumbing behind them.
@@ -33,6 +34,8 @@ type app struct {
 	label                 string
 	json                  bool
 	level                 *zapcore.Level
+	// newLimits override the default limits of a namespace that the command makes.
+	newLimits quota.Limits
 }
 
 func (a *app) addFlags(root *cobra.Command) {
@@ -139,7 +142,7 @@ func (a *app) withDB(use func(ctx context.Context, db *namespace.DB) error) erro
 	}
 	ctx, stop := interruptible()
 	defer stop()
-	db, err := namespace.Open(ctx, url, namespace.Options{Logger: a.logger(zap.WarnLevel), Defaults: defaults, Label: a.label})
+	db, err := namespace.Open(ctx, url, namespace.Options{Logger: a.logger(zap.WarnLevel), Defaults: defaults.With(a.newLimits), Label: a.label})
 	if err != nil {
 		return err
 	}

@@ -72,6 +72,7 @@ FSMOUNT_DB names another.`,
 		{"Files", fileCommands(a)},
 		{"History", historyCommands(a)},
 		{"Agents", []*cobra.Command{mcpCommand(a), instructionsCommand(a)}},
+		{"Import and export", []*cobra.Command{importCommand(a), exportCommand(a), agnoCommand(a)}},
 		{"Maintenance", []*cobra.Command{fsckCommand(a), recoverCommand(a), gcCommand(a)}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

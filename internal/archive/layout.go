@@ -1,0 +1,100 @@
+package archive
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fsmount/fsmount/namespace"
+)
+
+// node is a file, folder or link that waits to be made.
+type node struct {
+	mode     fs.FileMode
+	modified time.Time
+	target   string
+	xattrs   map[string]string
+	content  namespace.Content
+}
+
+// layout is all that an import will make, by path. Hard links share a node.
+type layout map[string]*node
+
+func (l layout) apply(w *namespace.Writer) error {
+	paths := slices.Sorted(maps.Keys(l)) // each folder before what it holds
+	if err := preload(w, paths); err != nil {
+		return err
+	}
+	made := make(map[*node]string, len(l))
+	for _, path := range paths {
+		if err := l[path].place(w, path, made[l[path]]); err != nil {
+			return err
+		}
+		made[l[path]] = path
+	}
+	// Last, and from the inside out, since filling a folder changes its time and needs its permission.
+	for _, path := range slices.Backward(paths) {
+		n := l[path]
+		if err := w.SetAttrs(path, namespace.Attrs{Mode: new(n.mode & permissions), ModTime: n.modified, Xattrs: n.xattrs}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// preload fetches the folder that holds all the sorted paths, which spares a query for each.
+func preload(w *namespace.Writer, paths []string) error {
+	const few = 8
+	if len(paths) <= few {
+		return nil
+	}
+	top := paths[0]
+	for _, path := range paths {
+		for top != "" && path != top && !strings.HasPrefix(path, top+"/") {
+			top = top[:max(0, strings.LastIndexByte(top, '/'))]
+		}
+	}
+	if info, _ := w.Stat(top); !info.Mode.IsDir() {
+		return nil // placing the paths reports what is wrong
+	}
+	return w.Walk(top, namespace.AnyDepth, func(namespace.FileInfo) error { return fs.SkipAll })
+}
+
+// place makes n at path, as another name of sameAs if that is set.
+func (n *node) place(w *namespace.Writer, path, sameAs string) error {
+	there, err := w.Lstat(path)
+	switch {
+	case errors.Is(err, namespace.ErrNotFound):
+		err = nil
+	case err == nil && (sameAs != "" || !n.canReuse(there)):
+		err = w.Remove(path, false) // which refuses to put a file in a folder's place
+	}
+	switch {
+	case err != nil:
+		return err
+	case sameAs != "":
+		return w.Link(sameAs, path)
+	case n.mode.IsDir():
+		return w.Mkdir(path)
+	case n.mode.IsRegular():
+		return w.Put(path, n.content)
+	}
+	return w.Symlink(n.target, path)
+}
+
+// canReuse reports whether what is there can become n in place. A file that is
+// deleted instead still takes room for as long as a mount may have it open.
+func (n *node) canReuse(there namespace.FileInfo) bool {
+	if n.mode.IsDir() {
+		return there.Mode.IsDir()
+	}
+	for name := range there.Xattrs {
+		if _, kept := n.xattrs[name]; !kept {
+			return false
+		}
+	}
+	return n.mode.IsRegular() && there.Mode.IsRegular() && there.Links == 1
+}
