@@ -3,6 +3,7 @@ package content
 import (
 	"encoding/binary"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/fsmount/fsmount/store"
@@ -32,4 +33,27 @@ func AppendBlocks(blocks []store.Block, blob store.Token, data []byte) []store.B
 		index++
 	}
 	return blocks
+}
+
+// wholeBlobs has buffers of the greatest size. Memory that is new to the process
+// costs more than the copying into it.
+var wholeBlobs = sync.Pool{New: func() any { return new([store.MaxBlob]byte) }}
+
+// Append adds data to a blob that is being made, and may not pass store.MaxBlob.
+func Append(blob, data []byte) []byte {
+	switch size := len(blob) + len(data); {
+	case size <= cap(blob):
+	case size > store.MaxBlob/2:
+		blob = append(wholeBlobs.Get().(*[store.MaxBlob]byte)[:0], blob...)
+	default:
+		blob = slices.Grow(blob, max(len(data), len(blob)))
+	}
+	return append(blob, data...)
+}
+
+// Recycle takes back a blob that Append made, once nothing uses it.
+func Recycle(blob []byte) {
+	if cap(blob) == store.MaxBlob {
+		wholeBlobs.Put((*[store.MaxBlob]byte)(blob[:store.MaxBlob]))
+	}
 }

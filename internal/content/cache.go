@@ -72,3 +72,17 @@ func (c *Cache) Has(x store.Extent) bool {
 	defer c.mu.Unlock()
 	return c.blocks.Contains(key) || c.loading[key] != nil
 }
+
+// Passed drops the blocks that a reader has left behind by reading the pieces,
+// so that one pass over a large file does not take over the cache.
+func (c *Cache) Passed(pieces []Piece) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range pieces {
+		// A block that the piece only partly covers is still wanted by its neighbour.
+		first, end := (p.Skip+store.BlockSize-1)/store.BlockSize, (p.Skip+int32(len(p.Into)))/store.BlockSize
+		for index := first; index < end; index++ {
+			c.blocks.Remove(store.BlockKey{Blob: p.Blob, Index: index})
+		}
+	}
+}

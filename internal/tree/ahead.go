@@ -33,6 +33,8 @@ type stream struct{ readTo, fetchedTo, size int64 }
 type aheadPlan struct {
 	before [][]store.BlockRange
 	along  []store.BlockRange
+	// streaming says that what is read is unlikely to be read again soon.
+	streaming bool
 }
 
 func (t *Tree) planAhead(n *node, off, end int64) aheadPlan {
@@ -43,8 +45,7 @@ func (t *Tree) planAhead(n *node, off, end int64) aheadPlan {
 		return aheadPlan{}
 	}
 	a := &t.ahead
-	i, _ := n.overlapping(off, end)
-	switch x := &n.extents[i]; {
+	switch x := n.firstFrom(off); {
 	case n.window != 0 && n.window == a.window:
 		a.used = true
 		return aheadPlan{before: [][]store.BlockRange{t.nextWindow(a.last, nil)}}
@@ -79,7 +80,7 @@ func (t *Tree) planStream(n *node, off, end int64) (plan aheadPlan) {
 		*s = stream{readTo: end}
 		return plan
 	}
-	s.readTo = max(s.readTo, end)
+	s.readTo, plan.streaming = max(s.readTo, end), true
 	s.fetchedTo = max(s.fetchedTo, off)
 	for reach := s.size; s.fetchedTo < min(n.Size, end+streamWindows*reach); {
 		if s.size = t.grow(s.size); s.size == 0 {
@@ -98,7 +99,7 @@ func (t *Tree) nextWindow(n *node, ranges []store.BlockRange) []store.BlockRange
 	a.size = t.grow(a.size)
 	for room, steps := a.size, 0; room > 0 && steps < mostSteps && n != nil; steps++ {
 		n = t.following(n)
-		if n != nil && len(n.extents) > 0 && n.Size <= store.SmallFile && !t.reader.Has(n.extents[0].row(n.Ino)) {
+		if n != nil && n.extents.Len() > 0 && n.Size <= store.SmallFile && !t.reader.Has(n.firstFrom(0).row(n.Ino)) {
 			ranges = t.appendRanges(ranges, n, 0, n.Size)
 			n.window, room = a.window, room-n.Allocated
 		}
@@ -126,9 +127,8 @@ func (t *Tree) following(n *node) *node {
 
 // appendRanges appends the stored blocks of n between two offsets.
 func (t *Tree) appendRanges(ranges []store.BlockRange, n *node, from, to int64) []store.BlockRange {
-	i, j := n.overlapping(from, to)
-	for k := i; k < j; k++ {
-		if x := n.extents[k].clip(from, to); x.fresh == nil && t.unsent(x.blob) == nil {
+	for whole := range n.overlapping(from, to) {
+		if x := whole.clip(from, to); x.fresh == nil && t.unsent(x.blob) == nil {
 			ranges = append(ranges, x.row(n.Ino).Blocks())
 		}
 	}

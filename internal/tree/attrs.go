@@ -18,7 +18,7 @@ const (
 
 // Stat returns an inode.
 func (t *Tree) Stat(ctx context.Context, ino store.Ino) (inode store.Inode, err error) {
-	err = t.run(ctx, func() error {
+	err = t.look(ctx, func() error {
 		n, err := t.node(ino)
 		if err == nil {
 			inode = n.Inode

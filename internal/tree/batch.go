@@ -28,6 +28,8 @@ type batch struct {
 	drops   []store.Ino
 	entries map[entryKey]entryChange
 	cuts    []store.ExtentKey
+	// added has the keys of the unsaved extents, and of those since removed.
+	added []store.ExtentKey
 }
 
 type entryKey struct {
@@ -129,8 +131,8 @@ func (t *Tree) cut() *Cut {
 		n := b.nodes[ino]
 		n.stored = true
 		c.Inodes = append(c.Inodes, n.Inode)
-		t.cutExtents(c, n)
 	}
+	t.cutExtents(c)
 	for key, change := range b.entries {
 		c.Entries = append(c.Entries, store.Entry{Parent: key.parent, Name: key.name, Ino: change.after})
 	}
@@ -140,13 +142,9 @@ func (t *Tree) cut() *Cut {
 	return c
 }
 
-// cutExtents moves n's unsaved extents into c, making a blob of each fresh one.
-func (t *Tree) cutExtents(c *Cut, n *node) {
-	for i := range n.extents {
-		x := &n.extents[i]
-		if !x.unsaved {
-			continue
-		}
+// cutExtents moves the unsaved extents into c, making a blob of each fresh one.
+func (t *Tree) cutExtents(c *Cut) {
+	for n, x := range t.unsavedExtents {
 		if x.fresh != nil {
 			x.blob = content.NewBlob()
 			c.blobs[x.blob] = x.fresh
@@ -160,7 +158,7 @@ func (t *Tree) cutExtents(c *Cut, n *node) {
 // Moment is the commit that c becomes.
 func (c *Cut) Moment() store.Moment { return store.Moment{Seq: c.Base.Seq + 1, Commit: c.ID} }
 
-// Committed says that the database has c.
+// Committed says that the database has c, whose blocks must not be used again.
 func (t *Tree) Committed(c *Cut) {
 	// The kernel keeps the whole pages of what was written, and reads back the
 	// partial ones. Bulk writes have those only at their end.
@@ -176,6 +174,9 @@ func (t *Tree) Committed(c *Cut) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.base, t.sending = c.Moment(), nil
+	for _, data := range c.blobs {
+		content.Recycle(data)
+	}
 	t.pruneDropped()
 }
 

@@ -17,8 +17,16 @@ type Stale struct {
 	Entries []store.Entry
 	// Attrs have only new attributes. Data have new content, or are directories with new names.
 	Attrs, Data []store.Ino
+	// Grown have new content too, but are not in Data. If there are any, call Unveil.
+	Grown []Growth
 	// Moved has the new paths of directories.
 	Moved []string
+}
+
+// Add takes in what a later CatchUp has found.
+func (s *Stale) Add(more Stale) {
+	s.Entries, s.Attrs, s.Data = append(s.Entries, more.Entries...), append(s.Attrs, more.Attrs...), append(s.Data, more.Data...)
+	s.Grown, s.Moved = append(s.Grown, more.Grown...), append(s.Moved, more.Moved...)
 }
 
 // CatchUp brings in what others have committed. No change of the tree's own may
@@ -153,6 +161,11 @@ func (n *node) isCached() bool { return n.refs > 0 || n.Ino == store.Root }
 func (t *Tree) refresh(n *node, inode *store.Inode, stale *Stale) {
 	switch {
 	case !n.isCached():
+	case n.IsRegular() && inode.Size > n.Size && t.settle != nil: // only a kernel sets that
+		stale.Grown = append(stale.Grown, Growth{n.Ino, inode.Size})
+		if t.gate.veil == nil {
+			t.gate.veil = &wait{done: make(chan struct{})}
+		}
 	case n.IsDir() || n.Version != inode.Version:
 		stale.Data = append(stale.Data, n.Ino)
 	default:

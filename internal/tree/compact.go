@@ -2,6 +2,7 @@ package tree
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/fsmount/fsmount/store"
@@ -29,7 +30,7 @@ func (t *Tree) notePiece(n *node, x *extent) {
 // noteSplice asks for a look at a file that came with many extents, since writers
 // that each add only a few would otherwise never count to longRun.
 func (t *Tree) noteSplice(n *node) {
-	if !n.spliced && len(n.extents) >= longRun {
+	if !n.spliced && n.extents.Len() >= longRun {
 		t.fragmented = append(t.fragmented, n.Ino)
 	}
 	n.spliced = true
@@ -78,33 +79,38 @@ func (t *Tree) Compact(ctx context.Context, ino store.Ino) error {
 
 // nextRun returns the first run worth merging that starts at or after an offset.
 func (n *node) nextRun(from int64) []store.Extent {
-	start, _ := n.overlapping(from, from)
-	for start+longRun <= len(n.extents) {
-		end, total := start, int32(0)
-		for ; end < len(n.extents); end++ {
-			x := &n.extents[end]
-			if x.len >= smallPiece || x.unsaved || total+x.len > store.MaxBlob || end > start && x.off != n.extents[end-1].end() {
-				break
+	var run []store.Extent
+	var total int32
+	for x := range n.overlapping(from, math.MaxInt64) {
+		small := x.len < smallPiece && !x.unsaved
+		if !small || total+x.len > store.MaxBlob || len(run) > 0 && x.off != run[0].Off+int64(total) {
+			if ripe := ripeEnd(run, total); ripe != nil {
+				return ripe
 			}
-			total += x.len
+			run, total = run[:0], 0
 		}
-		// Earlier merges stand at the start of a log's run, and wait for it to outgrow them.
-		for ; end-start >= longRun; start++ {
-			if n.extents[start].len <= total/4 {
-				return n.rowsBetween(n.extents[start].off, n.extents[end-1].end())
-			}
-			total -= n.extents[start].len
+		if small {
+			run, total = append(run, x.row(n.Ino)), total+x.len
 		}
-		start = max(end, start+1)
+	}
+	return ripeEnd(run, total)
+}
+
+// ripeEnd returns as much of a run's end as is worth merging. Earlier merges
+// stand at the start of a log's run, and wait for it to outgrow them.
+func ripeEnd(run []store.Extent, total int32) []store.Extent {
+	for ; len(run) >= longRun; run, total = run[1:], total-run[0].Len {
+		if run[0].Len <= total/4 {
+			return run
+		}
 	}
 	return nil
 }
 
 // rowsBetween returns the extents that overlap a range. A fresh one has no blob.
 func (n *node) rowsBetween(from, to int64) (rows []store.Extent) {
-	i, j := n.overlapping(from, to)
-	for k := i; k < j; k++ {
-		rows = append(rows, n.extents[k].row(n.Ino))
+	for x := range n.overlapping(from, to) {
+		rows = append(rows, x.row(n.Ino))
 	}
 	return rows
 }

@@ -1,10 +1,14 @@
 package tree
 
 import (
-	"bytes"
+	"cmp"
+	"iter"
+	"math"
 	"slices"
-	"sort"
 
+	"github.com/tidwall/btree"
+
+	"github.com/fsmount/fsmount/internal/content"
 	"github.com/fsmount/fsmount/store"
 )
 
@@ -24,14 +28,14 @@ func (x *extent) row(ino store.Ino) store.Extent {
 	return store.Extent{Ino: ino, Off: x.off, Len: x.len, Skip: x.skip, Blob: x.blob}
 }
 
-func extentOf(row store.Extent) extent {
-	return extent{off: row.Off, len: row.Len, skip: row.Skip, blob: row.Blob}
+func extentOf(row store.Extent) *extent {
+	return &extent{off: row.Off, len: row.Len, skip: row.Skip, blob: row.Blob}
 }
 
 // clip returns the part of x between two offsets that overlap it.
 func (x *extent) clip(from, to int64) extent {
 	from, to = max(from, x.off), min(to, x.end())
-	part := extent{off: from, len: int32(to - from), blob: x.blob, unsaved: true}
+	part := extent{off: from, len: int32(to - from), blob: x.blob}
 	if start := int32(from - x.off); x.fresh != nil {
 		part.fresh = x.fresh[start : start+part.len : start+part.len]
 	} else {
@@ -41,26 +45,44 @@ func (x *extent) clip(from, to int64) extent {
 }
 
 func (n *node) setExtents(rows []store.Extent) {
-	n.extents, n.hasExtents = make([]extent, len(rows)), true
-	for i, row := range rows {
-		n.extents[i] = extentOf(row)
+	n.extents, n.hasExtents = btree.Map[int64, *extent]{}, true
+	for _, row := range rows {
+		n.extents.Load(row.Off, extentOf(row))
 	}
 }
 
-// overlapping returns the bounds, in n.extents, of those with bytes between two offsets.
-func (n *node) overlapping(from, to int64) (i, j int) {
-	i = sort.Search(len(n.extents), func(k int) bool { return n.extents[k].end() > from })
-	for j = i; j < len(n.extents) && n.extents[j].off < to; {
-		j++
+// atOrBefore returns the last extent that starts at or before an offset, or nil.
+func (n *node) atOrBefore(off int64) (last *extent) {
+	n.extents.Descend(off, func(_ int64, x *extent) bool {
+		last = x
+		return false
+	})
+	return last
+}
+
+// overlapping yields, in order, the extents with bytes between two offsets.
+func (n *node) overlapping(from, to int64) iter.Seq[*extent] {
+	return func(yield func(*extent) bool) {
+		start := from
+		if x := n.atOrBefore(from); x != nil && x.end() > from {
+			start = x.off
+		}
+		n.extents.Ascend(start, func(_ int64, x *extent) bool { return from < to && x.off < to && yield(x) })
 	}
-	return i, j
+}
+
+// firstFrom returns the first extent with bytes at or after an offset, or nil.
+func (n *node) firstFrom(off int64) *extent {
+	for x := range n.overlapping(off, math.MaxInt64) {
+		return x
+	}
+	return nil
 }
 
 // covered counts the bytes between two offsets that are not holes.
 func (n *node) covered(from, to int64) (count int64) {
-	i, j := n.overlapping(from, to)
-	for k := i; k < j; k++ {
-		count += min(to, n.extents[k].end()) - max(from, n.extents[k].off)
+	for x := range n.overlapping(from, to) {
+		count += min(to, x.end()) - max(from, x.off)
 	}
 	return count
 }
@@ -68,54 +90,57 @@ func (n *node) covered(from, to int64) (count int64) {
 func (t *Tree) splice(n *node, s *Splice) {
 	t.noteSplice(n)
 	end := s.Off + s.Len
-	i, j := n.overlapping(s.Off, end)
-	if j == i+1 && int64(len(s.Data)) == s.Len {
-		if x := &n.extents[i]; x.fresh != nil && x.off <= s.Off && end <= x.end() {
-			copy(x.fresh[s.Off-x.off:], s.Data)
-			return
-		}
+	if x := n.atOrBefore(s.Off); x != nil && x.fresh != nil && end <= x.end() && int64(len(s.Data)) == s.Len {
+		copy(x.fresh[s.Off-x.off:], s.Data)
+		return
 	}
-
-	var room [4]extent
-	replacement := room[:0]
-	if i < j && n.extents[i].off < s.Off {
-		replacement = append(replacement, n.extents[i].clip(0, s.Off))
-	} else if i > 0 && n.extents[i-1].fresh != nil {
-		i-- // so that a sequential write can extend it
-		replacement = append(replacement, n.extents[i])
-	}
-	replacement = appendFresh(replacement, s.Off, s.Data)
-	for _, row := range s.Stored {
-		x := extentOf(row)
-		x.unsaved = true
-		replacement = append(replacement, x)
-	}
-	if i < j && n.extents[j-1].end() > end {
-		replacement = append(replacement, n.extents[j-1].clip(end, n.extents[j-1].end()))
-	}
-	for _, x := range n.extents[i:j] {
+	for x := n.firstFrom(s.Off); x != nil && x.off < end; x = n.firstFrom(s.Off) {
+		n.extents.Delete(x.off)
 		if !x.unsaved {
 			t.open.cuts = append(t.open.cuts, store.ExtentKey{Ino: n.Ino, Off: x.off})
 		}
-	}
-	n.extents = slices.Replace(n.extents, i, j, replacement...)
-}
-
-// appendFresh adds a copy of data at off, to the last extent if that is fresh, adjoins it and has room.
-func appendFresh(extents []extent, off int64, data []byte) []extent {
-	if len(extents) > 0 && len(data) > 0 {
-		if x := &extents[len(extents)-1]; x.fresh != nil && x.end() == off && len(x.fresh)+len(data) <= store.MaxBlob {
-			if len(x.fresh)+len(data) > cap(x.fresh) {
-				x.fresh = slices.Grow(x.fresh, min(max(len(data), len(x.fresh)), store.MaxBlob-len(x.fresh)))
-			}
-			x.fresh = append(x.fresh, data...)
-			x.len = int32(len(x.fresh))
-			return extents
+		if x.off < s.Off {
+			t.addExtent(n, x.clip(0, s.Off))
+		}
+		if x.end() > end {
+			t.addExtent(n, x.clip(end, x.end()))
 		}
 	}
+	t.addFresh(n, s.Off, s.Data)
+	for _, row := range s.Stored {
+		t.addExtent(n, *extentOf(row))
+	}
+}
+
+func (t *Tree) addExtent(n *node, x extent) {
+	x.unsaved = true
+	n.extents.Set(x.off, &x)
+	t.open.added = append(t.open.added, store.ExtentKey{Ino: n.Ino, Off: x.off})
+}
+
+// addFresh puts a copy of data in a hole, extending the extent before it if that is fresh and has room.
+func (t *Tree) addFresh(n *node, off int64, data []byte) {
+	if x := n.atOrBefore(off - 1); x != nil && x.fresh != nil && x.end() == off && len(x.fresh)+len(data) <= store.MaxBlob {
+		x.fresh = content.Append(x.fresh, data)
+		x.len = int32(len(x.fresh))
+		return
+	}
 	for part := range slices.Chunk(data, store.MaxBlob) {
-		extents = append(extents, extent{off: off, len: int32(len(part)), fresh: bytes.Clone(part), unsaved: true})
+		t.addExtent(n, extent{off: off, len: int32(len(part)), fresh: content.Append(nil, part)})
 		off += int64(len(part))
 	}
-	return extents
+}
+
+// unsavedExtents yields the extents whose rows the open batch must add, in the order of their keys.
+func (t *Tree) unsavedExtents(yield func(*node, *extent) bool) {
+	b := &t.open
+	slices.SortFunc(b.added, func(a, b store.ExtentKey) int { return cmp.Or(cmp.Compare(a.Ino, b.Ino), cmp.Compare(a.Off, b.Off)) })
+	b.added = slices.Compact(b.added)
+	for _, key := range b.added {
+		if n := b.nodes[key.Ino]; n != nil {
+			if x, ok := n.extents.Get(key.Off); ok && !yield(n, x) {
+				return
+			}
+		}
+	}
 }

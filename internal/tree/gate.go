@@ -16,6 +16,8 @@ type gate struct {
 	trustedUntil time.Time
 	// opened is what held-up writers wait for, if there are any.
 	opened *wait
+	// veil is what calls that tell sizes wait for, between a CatchUp and Unveil.
+	veil *wait
 	// midAppend has the files whose last append may be only the first part of a write.
 	midAppend map[store.Ino]time.Time
 }
@@ -80,7 +82,9 @@ func (t *Tree) wake() bool {
 		close(t.gate.opened.done)
 		t.gate.opened = nil
 	}
-	t.reapAll()
+	if t.reapDue {
+		t.reapAll()
+	}
 	return waited
 }
 

@@ -18,7 +18,7 @@ const dirSize = 4096
 
 // Lookup returns what a name stands for.
 func (t *Tree) Lookup(ctx context.Context, parent store.Ino, name string) (inode store.Inode, err error) {
-	err = t.run(ctx, func() error {
+	err = t.look(ctx, func() error {
 		dir, n, err := t.existing(parent, name)
 		if err == nil {
 			inode, dir.dir.byName[name].replaced = n.Inode, false
@@ -61,7 +61,7 @@ type Listed struct {
 // List visits a directory's names, "." and ".." first, from after a cookie until
 // visit returns false. With hold, each other name that visit accepts counts as a Lookup.
 func (t *Tree) List(ctx context.Context, ino store.Ino, cookie uint64, hold bool, visit func(Listed) bool) error {
-	return t.run(ctx, func() error {
+	return t.look(ctx, func() error {
 		dir, err := t.listing(ino)
 		if err != nil {
 			return err

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tidwall/btree"
+
 	"github.com/fsmount/fsmount/store"
 )
 
@@ -11,8 +13,8 @@ import (
 // in memory is as the database has it.
 type node struct {
 	store.Inode
-	dir     *directory // of a directory
-	extents []extent   // by offset; of a regular file, once hasExtents
+	dir     *directory                // of a directory
+	extents btree.Map[int64, *extent] // by offset; of a regular file, once hasExtents
 	// parent and cookie locate one of the node's names, if any is known.
 	parent store.Ino
 	cookie uint64

@@ -34,7 +34,7 @@ func (t *Tree) Forget(ino store.Ino, count uint64) {
 
 func (t *Tree) noteLinks(n *node) {
 	if n.Nlink == 0 {
-		t.orphans[n.Ino] = n
+		t.orphans[n.Ino], t.reapDue = n, t.reapDue || n.refs == 0 && n.stored
 	} else if len(t.orphans) > 0 {
 		delete(t.orphans, n.Ino)
 	}
@@ -47,14 +47,17 @@ func (t *Tree) reap(n *node) {
 	}
 	if _, departed := t.departed[n.Ino]; departed {
 		t.evict(n)
-	} else if !t.opts.ReadOnly && !t.gate.paused {
+	} else if t.gate.paused {
+		t.reapDue = true
+	} else if !t.opts.ReadOnly {
 		c := t.newChange(time.Time{})
 		c.Drop = n.Ino
-		_ = t.record(c) // a journal that fails now refuses the next caller too
+		t.reapDue = t.record(c) != nil || t.reapDue // a journal that fails now refuses the next caller too
 	}
 }
 
 func (t *Tree) reapAll() {
+	t.reapDue = false
 	for _, n := range t.orphans {
 		t.reap(n)
 	}

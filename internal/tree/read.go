@@ -40,6 +40,9 @@ func (t *Tree) read(ctx context.Context, ino store.Ino, off int64, buf []byte, r
 			t.reader.Prefetch(ranges)
 		}
 		err = t.reader.Read(ctx, pieces, plan.along)
+		if plan.streaming {
+			t.reader.Passed(pieces)
+		}
 	}
 	if errors.Is(err, content.ErrMissing) && t.Stats().Base.Seq != base {
 		return t.read(ctx, ino, off, whole, false) // it may have been overwritten and collected meanwhile
@@ -56,9 +59,8 @@ func (t *Tree) read(ctx context.Context, ino store.Ino, off int64, buf []byte, r
 // gather fills buf with the holes and the bytes that are in memory, and appends the rest to pieces.
 func (t *Tree) gather(pieces []content.Piece, n *node, off int64, buf []byte) []content.Piece {
 	end, filled := off+int64(len(buf)), int64(0)
-	i, j := n.overlapping(off, end)
-	for k := i; k < j && len(buf) > 0; k++ {
-		x := n.extents[k].clip(off, end)
+	for whole := range n.overlapping(off, end) {
+		x := whole.clip(off, end)
 		clear(buf[filled : x.off-off])
 		filled = x.end() - off
 		into := buf[x.off-off : filled]
@@ -111,15 +113,15 @@ func (t *Tree) Seek(ctx context.Context, ino store.Ino, off int64, hole bool) (i
 		if err != nil {
 			return err
 		}
-		i, _ := n.overlapping(off, off)
-		if off < 0 || off >= n.Size || !hole && i == len(n.extents) {
+		next := n.firstFrom(off)
+		if off < 0 || off >= n.Size || !hole && next == nil {
 			return syscall.ENXIO
 		}
 		if !hole {
-			off = max(off, n.extents[i].off)
+			off = max(off, next.off)
 		}
-		for ; hole && i < len(n.extents) && n.extents[i].off <= off; i++ {
-			off = n.extents[i].end()
+		for ; hole && next != nil && next.off <= off; next = n.firstFrom(off) {
+			off = next.end()
 		}
 		return nil
 	})

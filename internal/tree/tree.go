@@ -76,6 +76,8 @@ type Tree struct {
 	dropped map[store.Ino]int64
 	// orphans are the inodes with no name left.
 	orphans map[store.Ino]*node
+	// reapDue says that some of them may be unused, and are yet to be dropped.
+	reapDue bool
 	// departed says, of inodes that another writer dropped while the kernel still
 	// used them, at which commit they last existed.
 	departed map[store.Ino]int64

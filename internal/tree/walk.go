@@ -95,11 +95,9 @@ func (t *Tree) UnsavedBlobs() map[store.Token]bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	blobs := map[store.Token]bool{}
-	for _, n := range t.open.nodes {
-		for i := range n.extents {
-			if x := &n.extents[i]; x.unsaved && x.fresh == nil {
-				blobs[x.blob] = true
-			}
+	for _, x := range t.unsavedExtents {
+		if x.fresh == nil {
+			blobs[x.blob] = true
 		}
 	}
 	return blobs

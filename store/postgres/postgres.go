@@ -5,10 +5,12 @@
 package postgres
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"slices"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/fsmount/fsmount/store"
@@ -27,6 +30,7 @@ const (
 	// poolSize and the listener make four connections.
 	poolSize       = 3
 	connectTimeout = 5 * time.Second
+	readBuffer     = 128 << 10
 )
 
 // ErrBadURL means that the connection string cannot be parsed.
@@ -96,6 +100,10 @@ func configure(url string) (*pgxpool.Config, error) {
 	}
 	if conn.RuntimeParams["application_name"] == "" {
 		conn.RuntimeParams["application_name"] = "fsmount"
+	}
+	// pgx by itself reads a row at a time from the socket.
+	conn.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBuffer), w)
 	}
 	// Without a handler pgx would queue, for ever, those that a pooler sends astray.
 	conn.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
