@@ -55,19 +55,8 @@ func (r *Reader) ReadLines(path string, start, end int) (lines Lines, err error)
 	if err := checkRange(start, end); err != nil {
 		return lines, volume.PathError(path, err)
 	}
-	var line []byte
-	err = f.eachLine(func(piece []byte, ends bool) bool {
-		wanted := start-1 <= lines.Total && lines.Total < end
-		if wanted {
-			line = append(line, piece...)
-		}
-		if ends {
-			if lines.Total++; wanted {
-				lines.Text, line = append(lines.Text, Decode(line)), line[:0]
-			}
-		}
-		return true
-	})
+	excerpt, err := f.Excerpt(start, end, math.MaxInt)
+	lines = excerpt.Lines
 	if err == nil && lines.Total > 0 && start > lines.Total {
 		err = volume.PathError(path, pastTheEnd(start, lines.Total))
 	}
