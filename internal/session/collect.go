@@ -40,7 +40,7 @@ func (db *DB) collect(ctx context.Context, id store.ID, grace time.Duration, mea
 		}
 	}
 	r := retention{store: db.Store, head: head}
-	if err := r.expire(ctx, head.Now.Add(-max(head.History, grace))); err != nil || !measure {
+	if err := r.expire(ctx, head.Now.Add(-max(head.History, grace))); err != nil || !measure || head.History <= grace {
 		return err
 	}
 	return r.bound(ctx, head.Now.Add(-grace))

@@ -173,10 +173,9 @@ BEGIN
     ORDER BY p.seq, p.name;
 END $$;
 
--- The first retained commit at or after a row's birth. A dead row is needed only if that precedes its death.
-CREATE FUNCTION fsmount.first_moment(f bigint, s bigint, born bigint) RETURNS SETOF bigint LANGUAGE sql STABLE AS $$
-    SELECT c.seq FROM fsmount.commits c WHERE c.family = f AND c.ns = s AND c.seq >= born ORDER BY c.seq LIMIT 1
-$$;
+-- Whether any of the sorted commits lies in a row's life.
+CREATE FUNCTION fsmount.holds_at(seqs bigint[], born bigint, died bigint) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN width_bucket(born - 1, seqs) < width_bucket(died - 1, seqs);
 
 CREATE FUNCTION fsmount.collect(f bigint, s bigint, forget bigint[]) RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
 DECLARE
@@ -184,6 +183,7 @@ DECLARE
     lo bigint;
     hi bigint;
     gap record;
+    kept bigint[];
     freed uuid[];
 BEGIN
     PERFORM pg_advisory_xact_lock(f);
@@ -211,19 +211,22 @@ BEGIN
     END LOOP;
     IF lo IS NOT NULL THEN
         -- Only rows that died after a forgotten commit, and by the next retained one, can have come free.
-        SELECT m INTO hi FROM fsmount.first_moment(f, s, hi) m;
+        hi := (SELECT seq FROM fsmount.commits WHERE family = f AND ns = s AND seq > hi ORDER BY seq LIMIT 1);
+        -- Read once: a look-up for each row would step over every commit that has just been deleted.
+        kept := ARRAY(SELECT seq FROM fsmount.commits WHERE family = f AND ns = s AND seq < lo ORDER BY seq DESC LIMIT 1)
+            || ARRAY(SELECT seq FROM fsmount.commits WHERE family = f AND ns = s AND seq > lo AND seq < hi ORDER BY seq);
         DELETE FROM fsmount.inodes WHERE family + 0 = f AND ctid = ANY (ARRAY(
             SELECT r.ctid FROM fsmount.inodes r
             WHERE r.family = f AND r.ns = s AND r.died < fsmount.alive() AND r.died > lo AND r.died <= hi
-              AND r.died <= (SELECT m FROM fsmount.first_moment(f, s, r.born) m) ORDER BY r.died));
+              AND NOT fsmount.holds_at(kept, r.born, r.died) ORDER BY r.died));
         DELETE FROM fsmount.entries WHERE family + 0 = f AND ctid = ANY (ARRAY(
             SELECT r.ctid FROM fsmount.entries r
             WHERE r.family = f AND r.ns = s AND r.died < fsmount.alive() AND r.died > lo AND r.died <= hi
-              AND r.died <= (SELECT m FROM fsmount.first_moment(f, s, r.born) m) ORDER BY r.died));
+              AND NOT fsmount.holds_at(kept, r.born, r.died) ORDER BY r.died));
         WITH x AS (DELETE FROM fsmount.extents WHERE family + 0 = f AND ctid = ANY (ARRAY(
             SELECT r.ctid FROM fsmount.extents r
             WHERE r.family = f AND r.ns = s AND r.died < fsmount.alive() AND r.died > lo AND r.died <= hi
-              AND r.died <= (SELECT m FROM fsmount.first_moment(f, s, r.born) m) ORDER BY r.died)) RETURNING blob)
+              AND NOT fsmount.holds_at(kept, r.born, r.died) ORDER BY r.died)) RETURNING blob)
         SELECT freed || ARRAY(SELECT blob FROM x) INTO freed;
     END IF;
     PERFORM fsmount.free_blocks(f, freed);

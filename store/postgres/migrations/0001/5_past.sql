@@ -58,10 +58,6 @@ BEGIN
     PERFORM fsmount.free_blocks(f, freed);
 END $$;
 
--- Whether any of the sorted commits lies in a row's life.
-CREATE FUNCTION fsmount.holds_at(seqs bigint[], born bigint, died bigint) RETURNS boolean LANGUAGE sql IMMUTABLE
-RETURN width_bucket(born - 1, seqs) < width_bucket(died - 1, seqs);
-
 CREATE FUNCTION fsmount.weigh(f bigint, s bigint, kept bigint, counted bytea) RETURNS SETOF fsmount.reply LANGUAGE plpgsql STABLE AS $$
 DECLARE
     pinned bigint[] := ARRAY(SELECT seq FROM fsmount.pins WHERE family = f AND ns = s AND name <> counted ORDER BY seq);
