@@ -31,7 +31,7 @@ func (r *report) markdown() string {
 		text += fmt.Sprintf(" Through the relay it takes %.2f ms.", r.RelayedMs)
 	}
 	text += "\n"
-	for _, set := range []string{coreSet, jobSet, scenarioSet, historySet, agedSet} {
+	for _, set := range []string{coreSet, jobSet, scenarioSet, historySet, agedSet, archiveSet} {
 		if workloads := r.inSet(set); len(workloads) > 0 {
 			text += "\n## Time in ms: " + set + "\n\n" + r.times(workloads).String()
 		}

@@ -22,6 +22,7 @@ const (
 	commits    metric = "commits"    // batches committed
 	roundTrips metric = "roundTrips" // to Postgres, seen by the relay
 	wal        metric = "walKiB"
+	growth     metric = "growthKiB"  // of the database, in the history set
 	cpu        metric = "cpuMs"      // of the daemon
 	rss        metric = "rssMiB"     // of the daemon, at the end
 	peakRSS    metric = "peakRssMiB" // of the daemon, during the workload
@@ -75,6 +76,11 @@ func (v *volume) totals(ctx context.Context) (s sample, pid int, err error) {
 			return nil, 0, err
 		}
 		s[wal] = written / 1024
+	}
+	if v.sized {
+		if s[growth], err = v.storedKiB(ctx); err != nil {
+			return nil, 0, err
+		}
 	}
 	if v.daemon == nil {
 		return s, 0, nil

@@ -43,7 +43,7 @@ type options struct {
 func parseFlags() options {
 	opt := options{juicefs: os.Getenv("JUICEFS")}
 	pflag.StringSliceVarP(&opt.targets, "targets", "t", nil, "any of disk, bindfs, postgres, sqlite, juicefs, juicefs-tuned (default all)")
-	pflag.StringSliceVarP(&opt.workloads, "workloads", "w", []string{coreSet}, "workloads, patterns such as 'git-*', or sets: core, jobs, scenarios, history, aged, api")
+	pflag.StringSliceVarP(&opt.workloads, "workloads", "w", []string{coreSet}, "workloads, patterns such as 'git-*', or sets: core, jobs, scenarios, history, aged, archive, api")
 	pflag.BoolVar(&opt.list, "list", false, "list the workloads")
 	pflag.IntVarP(&opt.rounds, "rounds", "n", 3, "rounds to take the median of")
 	pflag.Float64VarP(&opt.scale, "scale", "s", 1, "amount of work, such as 0.3 or 10")

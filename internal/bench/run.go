@@ -11,19 +11,19 @@ import (
 	"time"
 )
 
-// runAll runs the workloads once on a target. Those of one set share a volume,
-// except that each scenario and each workload of the API has its own.
+// runAll runs the workloads once on a target. Those of the core, jobs and aged sets
+// share a volume, and each of the others has its own.
 func (b *bench) runAll(ctx context.Context, t target, workloads []workload, record func(workload, sample)) error {
 	for len(workloads) > 0 {
 		first, n := workloads[0], 1
-		for n < len(workloads) && workloads[n].set == first.set && first.set != scenarioSet && first.set != apiSet {
+		for n < len(workloads) && workloads[n].set == first.set && slices.Contains([]string{coreSet, jobSet, agedSet}, first.set) {
 			n++
 		}
-		if first.calls != nil && (!t.ours || first.pooled && !t.usesPostgres) {
+		if (first.calls != nil || first.ours) && (!t.ours || first.pooled && !t.usesPostgres) {
 			workloads = workloads[n:]
 			continue
 		}
-		v := &volume{bench: b, target: t, conditions: first.conditions}
+		v := &volume{bench: b, target: t, conditions: first.conditions, sized: t.ours && first.set == historySet}
 		if err := errors.Join(v.run(ctx, workloads[:n], record), v.destroy()); err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func (v *volume) setUp(ctx context.Context, w workload) error {
 }
 
 func (v *volume) perform(ctx context.Context, script string, writes bool) (string, error) {
-	printed, err := v.bench.shell(ctx, v.root(), script)
+	printed, err := v.bench.shell(ctx, v.root(), v.withCommand(script))
 	if err == nil && writes {
 		err = v.target.barrier(v)
 	}
@@ -168,7 +168,7 @@ func (v *volume) checkContents(ctx context.Context) error {
 		return err
 	}
 	for _, w := range v.unchecked {
-		if _, err := v.bench.shell(ctx, v.root(), w.check); err != nil {
+		if _, err := v.bench.shell(ctx, v.root(), v.withCommand(w.check)); err != nil {
 			return fmt.Errorf("wrong contents after %s and a remount: %w", w.name, err)
 		}
 	}

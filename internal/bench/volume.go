@@ -33,6 +33,7 @@ type volume struct {
 	bench  *bench
 	target target
 	conditions
+	sized bool // its database's growth is measured
 
 	database *pgtest.Database
 	stopPool func() error

@@ -16,6 +16,7 @@ const (
 	apiSet      = "api"
 	historySet  = "history"
 	agedSet     = "aged"
+	archiveSet  = "archive"
 )
 
 // A workload is a timed script, run in a volume's root: see bench.shell.
@@ -50,6 +51,7 @@ func allWorkloads() (all []workload) {
 	add(scenarioSet, scenarios)
 	add(historySet, historyWorkloads)
 	add(agedSet, agedWorkloads())
+	add(archiveSet, archiveWorkloads)
 	add(apiSet, apiWorkloads)
 	add(apiSet, toolWorkloads())
 	return all

@@ -126,6 +126,29 @@ def small_files(count: int) -> None:
         write(f"{folder}/module_{number}.py", "wb", line(number))
 
 
+def medium_files(count: int) -> None:
+    """Writes files that do not compress, 400 MiB of them at a count of 20,000."""
+    for number in range(count):
+        os.makedirs(folder := f"files/{number // 50}", exist_ok=True)
+        write(f"{folder}/{number}", "wb", os.urandom(20972))
+
+
+def commits(count: int) -> None:
+    """Rewrites, appends to and replaces a few files, with a commit each time."""
+    os.mkdir("aged")
+    for number in range(count):
+        write(f"aged/{number % 100}", "wb" if number % 2 else "ab", line(number), sync=True)
+        if number % 10 == 0:
+            os.replace(f"aged/{number % 100}", "aged/replaced")
+
+
+def sqlite_size() -> None:
+    import sqlite3
+
+    query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+    print(sqlite3.connect("file:fsmount.db?mode=ro", uri=True).execute(query).fetchone()[0])
+
+
 def large_content(number: int) -> bytes:
     from random import Random
 
