@@ -48,6 +48,11 @@ func (s *Server) expireInode(ino store.Ino, from, length int64) (missed bool) {
 
 // invalidate must not be called from a handler, whose caller holds the locks that it waits for.
 func (s *Server) invalidate(t *tree.Tree, stale tree.Stale) {
+	// Storing nothing at the end sets the size. The kernel would ask for it, but
+	// ignores an answer that the next invalidation overtakes, and reads up to the old end.
+	for _, g := range stale.Grown {
+		s.notify(fuse.NOTIFY_STORE_CACHE, bytesOf(&fuse.NotifyStoreOut{Nodeid: uint64(g.Ino), Offset: uint64(g.Size)}), nil)
+	}
 	for _, e := range stale.Entries {
 		body := &fuse.NotifyInvalEntryOut{Parent: uint64(e.Parent), NameLen: uint32(len(e.Name))}
 		s.notify(fuse.NOTIFY_INVAL_ENTRY, bytesOf(body), []byte(e.Name+"\x00"))

@@ -175,6 +175,37 @@ func agreeOnOpenRemovedFile(t *testing.T, m *mount, api client) {
 	equal(t, "bytes charged at the end", api.used(), before)
 }
 
+// As tail -f does, readers keep asking for the bytes past those that they have.
+func TestTailOfAFileThatTheAPIExtends(t *testing.T) {
+	t.Parallel()
+	db := newPostgres(t)
+	m, api := db.host().mount("ns"), db.client()
+	const line, lines = "one more line\n", 60
+	api.write("log", line)
+	var acknowledged atomic.Int64
+	var tails []*call
+	for _, mounted := range []*mount{m, db.host().follow()} {
+		f := mounted.open("log", os.O_RDONLY)
+		tails = append(tails, begin(t, func() error {
+			for buf, n := make([]byte, 4096), 0; n < lines*len(line) && t.Context().Err() == nil; _ = unix.Nanosleep(&unix.Timespec{Nsec: 50_000}, nil) {
+				due := int(acknowledged.Load())
+				n, _ = unix.Pread(int(f.Fd()), buf, 0)
+				if n < 0 || string(buf[:n]) != strings.Repeat(line, n/len(line)) || mounted == m && n < due {
+					return fmt.Errorf("with %d bytes acknowledged, read %d: %q", due, n, buf[max(0, n-30):max(0, n)])
+				}
+			}
+			return nil
+		}))
+	}
+	for i := 2; i <= lines; i++ {
+		api.add("log", line)
+		acknowledged.Store(int64(i * len(line)))
+	}
+	for _, tail := range tails {
+		must(t, tail.result())
+	}
+}
+
 // A lookup that was answered just before a change must not leave its answer in the kernel's cache.
 func TestLookupsRacingAPIWritesLeaveNothingStale(t *testing.T) {
 	t.Parallel()

@@ -63,7 +63,7 @@ func (f *Follower) followAll() {
 			f.db.Log.Error("cannot follow the namespace; trying again", zap.Error(err))
 		}
 		failing = err != nil
-		f.invalidate(stale)
+		f.show(stale, func() {})
 		f.tree.Settle(f.life)
 		f.pinDeparted()
 	}

@@ -105,7 +105,8 @@ func (h *Holder) leave() error {
 func (h *Holder) yield(r store.Request, met []store.Token) error {
 	start := time.Now()
 	head, _, err := h.tend(store.Tending{Met: met, Grant: r.ID})
-	var stale []tree.Stale
+	var stale tree.Stale
+	defer h.tree.Unveil()
 	var waiting []store.Request
 	saved, granted := h.tree.Stats().Base, time.Now()
 	// Until the turn is known to be over and its commit is in the tree, nothing
@@ -136,17 +137,14 @@ func (h *Holder) yield(r store.Request, met []store.Token) error {
 		}
 		var changed tree.Stale
 		changed, head, err = h.tree.CatchUp(h.life)
-		stale = append(stale, changed)
+		stale.Add(changed)
 		if err == nil && head.Lease.Holder != h.token {
 			err = store.ErrFenced
 		}
 		h.loseOn(err)
 	}
-	// An invalidation can wait behind a call that the pause is holding up.
-	waited, paused := h.tree.Resume(), time.Since(start)
-	for _, s := range stale {
-		h.invalidate(s)
-	}
+	waited, paused := false, time.Since(start)
+	h.show(stale, func() { waited = h.tree.Resume() })
 	if waited {
 		h.breakUntil = time.Now().Add(min(paused, longestBreak))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/fsmount/fsmount/internal/tree"
 )
@@ -50,6 +51,45 @@ func (r *resident) OnStale(invalidate func(tree.Stale)) { r.onStale.Store(&inval
 func (r *resident) invalidate(stale tree.Stale) {
 	if invalidate := r.onStale.Load(); invalidate != nil {
 		(*invalidate)(stale)
+	}
+}
+
+// blockedAfter is when an invalidation is taken to be waiting for a change that is held up.
+const blockedAfter = 2 * time.Millisecond
+
+// show tells the kernel of what a paused tree has caught up with, and calls resume
+// on the way, since an invalidation can wait behind a call that the pause holds up.
+func (r *resident) show(stale tree.Stale, resume func()) {
+	dropped := make(chan struct{})
+	if len(stale.Grown) > 0 {
+		var content tree.Stale
+		for _, g := range stale.Grown {
+			content.Data = append(content.Data, g.Ino)
+		}
+		go func() { r.invalidate(content); close(dropped) }()
+		if r.endsUnblocked(dropped) { // once changes resume, these sizes may be out of date
+			r.invalidate(tree.Stale{Grown: stale.Grown})
+		}
+	} else {
+		close(dropped)
+	}
+	resume()
+	<-dropped
+	r.tree.Unveil()
+	stale.Grown = nil
+	r.invalidate(stale)
+}
+
+func (r *resident) endsUnblocked(done <-chan struct{}) bool {
+	for {
+		select {
+		case <-done:
+			return true
+		case <-time.After(blockedAfter):
+			if r.tree.IsHoldingUp() {
+				return false
+			}
+		}
 	}
 }
 
