@@ -207,7 +207,10 @@ func (p plan) apply(w *namespace.Writer, staged map[string]namespace.Content) er
 		}
 	}
 	for _, move := range p.move {
-		if err := w.Move(move.From, move.To, false); err != nil {
+		if err := w.Move(move.from, move.local, false); err != nil {
+			return err
+		}
+		if err := move.rememberNames(w); err != nil {
 			return err
 		}
 	}
@@ -230,12 +233,19 @@ func (p plan) apply(w *namespace.Writer, staged map[string]namespace.Content) er
 	return w.SetAttrs("", namespace.Attrs{Xattrs: map[string]string{seenAttribute: p.seen}})
 }
 
-// label gives a row's file its time, and what a later import or export must know.
-func (r row) label(w *namespace.Writer) error {
+func (r row) rememberNames(w *namespace.Writer) error {
 	for at, original := range r.shortened() {
 		if err := w.SetAttrs(at, namespace.Attrs{Xattrs: map[string]string{nameAttribute: original}}); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// label gives a row's file its time, and what a later import or export must know.
+func (r row) label(w *namespace.Writer) error {
+	if err := r.rememberNames(w); err != nil {
+		return err
 	}
 	return w.SetAttrs(r.local, namespace.Attrs{ModTime: r.updated, Xattrs: map[string]string{markAttribute: string(r.mark)}})
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -23,16 +24,21 @@ func digest(text []byte, n int) string {
 	return hex.EncodeToString(sum[:n/2])
 }
 
-// alias returns the name that stands in for one that a folder cannot have. It
-// depends on that name alone, and keeps its extension.
-func alias(name string) string {
+// aliases returns the name that stands in for one that a folder cannot have, and
+// a second for a file whose namesake folder has taken the first.
+func aliases(name string) []string {
+	return []string{withDigest(name, name), withDigest(name, name+"/")}
+}
+
+// withDigest puts the digest of text before a name's extension, shortening the name to fit.
+func withDigest(name, text string) string {
 	const longestExtension = 16
 	extension := path.Ext(name)
 	if len(extension) < 2 || len(extension) > longestExtension || extension == name || strings.Contains(extension, "\x00") {
 		extension = ""
 	}
 	stem := strings.ReplaceAll(strings.TrimSuffix(name, extension), "\x00", "")
-	tail := "~" + digest([]byte(name), 12) + extension
+	tail := "~" + digest([]byte(text), 12) + extension
 	if room := volume.MaxName - len(tail); len(stem) > room {
 		for room > 0 && !utf8.RuneStart(stem[room]) {
 			room--
@@ -48,9 +54,9 @@ func unalias(name, remembered string) string {
 	parts := aliasForm.FindStringSubmatch(name)
 	switch {
 	case parts == nil:
-	case alias(parts[1]+parts[2]) == name:
+	case slices.Contains(aliases(parts[1]+parts[2]), name):
 		return parts[1] + parts[2]
-	case alias(remembered) == name:
+	case slices.Contains(aliases(remembered), name):
 		return remembered
 	}
 	return name
@@ -71,7 +77,9 @@ func localPaths(rows []row) {
 			}
 		}
 		for name := range strings.SplitSeq(r.path, "/") {
-			taken[alias(name)] = true
+			for _, alias := range aliases(name) {
+				taken[alias] = true
+			}
 		}
 	}
 	for i := range rows {
@@ -79,8 +87,11 @@ func localPaths(rows []row) {
 		for j, name := range names {
 			isAlsoFolder := j == len(names)-1 && folders[rows[i].path]
 			// A name that reads as an alias gets one too, so that no two rows meet.
-			if isAlsoFolder || isImpossible(name) || taken[name] || unalias(name, "") != name {
-				names[j] = alias(name)
+			isUnusable := isImpossible(name) || taken[name] || unalias(name, "") != name
+			if isAlsoFolder && isUnusable {
+				names[j] = aliases(name)[1]
+			} else if isAlsoFolder || isUnusable {
+				names[j] = aliases(name)[0]
 			}
 		}
 		rows[i].local = strings.Join(names, "/")

@@ -31,12 +31,18 @@ type file struct {
 // in which the marks stand for the common past.
 type plan struct {
 	remove []string
-	move   []Rename
+	move   []move
 	// write are the rows whose content is needed, and label all those whose file will equal them.
 	write, label []row
 	// seen is the root's new seenAttribute, if that changes.
 	seen   string
 	report Imported
+}
+
+// move takes a row's file from where it is to the row's local path.
+type move struct {
+	from string
+	row
 }
 
 // survey is the namespace as a plan finds it.
@@ -100,15 +106,15 @@ func revisionOf(info namespace.FileInfo) revision {
 func (s survey) plan(rows []row, overwrite bool) (p plan) {
 	s.planRemovals(&p, rows, overwrite)
 	for _, row := range rows {
-		// A file makes way when Agno has since given its name to a folder too.
-		if f := s.files[row.path]; f != nil && f.Path == row.path && row.local != row.path && s.obstacle(row.local) == "" {
-			p.move = append(p.move, Rename{f.Path, row.local})
+		// A file makes way when Agno has since given its name to a folder too, and comes back when that has gone.
+		if f := s.files[row.path]; f != nil && f.Path != row.local && s.obstacle(row.local) == "" {
+			p.move = append(p.move, move{f.Path, row})
+			p.noteRename(row)
 			delete(s.standing, f.Path)
 			f.Path = row.local
 			s.standing[f.Path] = f.FileInfo
 		}
 	}
-	p.report.Renamed = slices.Clone(p.move)
 	seen := parseSeen(s.seen)
 	var settled []mark
 	for _, row := range rows {
@@ -122,6 +128,12 @@ func (s survey) plan(rows []row, overwrite bool) (p plan) {
 		p.seen = text
 	}
 	return p
+}
+
+func (p *plan) noteRename(r row) {
+	if r.local != r.path {
+		p.report.Renamed = append(p.report.Renamed, Rename{r.path, r.local})
+	}
 }
 
 // planRow returns the conflict that keeps a row out, if there is one.
@@ -142,9 +154,7 @@ func (s survey) planRow(p *plan, row row, seen, overwrite bool) (conflict string
 		if at := s.obstacle(row.local); at != "" {
 			return "something else stands at " + at + " here"
 		}
-		if row.local != row.path {
-			p.report.Renamed = append(p.report.Renamed, Rename{row.path, row.local})
-		}
+		p.noteRename(row)
 		p.report.Added++
 	case f.present == f.imported || overwrite:
 		p.report.Updated++
