@@ -62,11 +62,14 @@ func (d *device) next(buf []byte, expected bool) (int, error) {
 		if idleSince.IsZero() {
 			idleSince = time.Now()
 		}
-		if !expected || !d.spins || time.Since(idleSince) > spinFor {
-			d.asleep.Store(true)
-			d.poll(-1)
-			d.asleep.Store(false)
+		if expected && d.spins && time.Since(idleSince) < spinFor {
+			// The caller, or the database, may be waiting for this very core.
+			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+			continue
 		}
+		d.asleep.Store(true)
+		d.poll(-1)
+		d.asleep.Store(false)
 	}
 	return 0, unix.ENODEV
 }
