@@ -86,6 +86,7 @@ func Mount(dir string, s session.Session, o Options) (*Server, error) {
 	s.OnStale(func(stale tree.Stale) { server.invalidate(s.Tree(), stale) })
 	s.Tree().OnSettle(server.device.settle)
 	server.readers.Go(server.read)
+	s.Tree().Prefetch()
 	go func() {
 		server.readers.Wait()
 		close(server.done)

@@ -61,16 +61,16 @@ type DB struct {
 	Store   store.Store
 	forever store.Store
 	queries atomic.Int64
+	outage  outage
 	writers keyedLock
 	mounts  sightings
 }
 
 // NewDB returns a DB on s.
 func NewDB(s store.Store, c Config) *DB {
-	db := &DB{Config: c}
-	down := &outage{log: c.Log}
-	db.Store = &patient{Store: s, patience: c.Patience, calls: &db.queries, outage: down}
-	db.forever = &patient{Store: s, calls: &db.queries, outage: down}
+	db := &DB{Config: c, outage: outage{log: c.Log}}
+	db.Store = &patient{Store: s, patience: c.Patience, calls: &db.queries, outage: &db.outage}
+	db.forever = &patient{Store: s, calls: &db.queries, outage: &db.outage}
 	return db
 }
 

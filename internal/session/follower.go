@@ -42,7 +42,6 @@ func (db *DB) Follow(ctx context.Context, name string, at int64) (*Follower, err
 	}
 	f.begin(db, name)
 	f.tree = tree.New(f.life, q, rows, tree.Options{Source: db.forever, Cache: db.Cache, Mounted: true, ReadOnly: true})
-	f.tree.Prefetch()
 	f.workers.Go(func() {
 		if at == 0 {
 			f.followAll()

@@ -86,17 +86,22 @@ func (db *DB) Saved(ctx context.Context, head store.Head) (store.Head, error) {
 	if head.Lease.Holder.IsZero() || head.Lease.Kind == store.Brief || silence(head) > leaseLife {
 		return head, nil
 	}
-	request := store.Request{ID: store.NewToken(), Kind: store.Save}
+	request, failures := store.Request{ID: store.NewToken(), Kind: store.Save}, db.outage.failures.Load()
 	if err := db.Store.Ask(ctx, head.ID, request); errors.Is(err, store.ErrDenied) {
 		return head, nil
 	} else if err != nil {
 		return head, err
 	}
 	start := time.Now()
-	return db.await(ctx, head, request.ID, func(now store.Head) bool {
+	head, err := db.await(ctx, head, request.ID, func(now store.Head) bool {
 		// A holder that an outage silenced may be back already, and is given a moment.
 		return silence(now) > deadAfter && time.Since(start) > longestPause
 	})
+	if err == nil && db.outage.failures.Load() != failures {
+		head.Lease.Renewed = head.Now // the silence may be the outage's
+		return db.Saved(ctx, head)    // a request that a crash has lost looks like one that was met
+	}
+	return head, err
 }
 
 // await polls until a request is met, the lease leaves the holder that was asked, or enough says so.

@@ -79,6 +79,7 @@ func (h *Holder) start(ctx context.Context, head store.Head, o OwnOptions) error
 	if err := left.open(ctx, o.StateDir, h.journal.About); err != nil {
 		return err
 	}
+	asked := time.Now()
 	head, err := h.db.acquire(ctx, head, claim{
 		Claim:    store.Claim{Holder: h.token, Kind: store.Exclusive, Owner: describeOwner(o.Where)},
 		takeover: o.Takeover, wait: o.Wait, dead: left.holders(),
@@ -96,7 +97,7 @@ func (h *Holder) start(ctx context.Context, head store.Head, o OwnOptions) error
 			return err
 		}
 	}
-	q := store.Query{ID: h.id, From: store.Root, Orphans: true}
+	q := store.Query{ID: h.id, Inodes: []store.Ino{store.Root}, Orphans: true}
 	rows, err := h.db.Store.Load(ctx, q)
 	if err != nil {
 		return err
@@ -104,8 +105,8 @@ func (h *Holder) start(ctx context.Context, head store.Head, o OwnOptions) error
 	h.tree = tree.New(h.life, q, rows, tree.Options{
 		Source: h.db.forever, Cache: h.db.Cache, Mounted: true, Leased: true, Journal: h.journal, Unsaved: h.noteUnsaved,
 	})
-	h.tree.Prefetch()
-	for _, work := range []func(){h.commitAll, h.compactAll, h.renewAll, h.hostAll, func() { h.collectAll(o.StateDir) }} {
+	h.tree.Trust(asked.Add(trustSpan))
+	for _, work := range []func(){h.commitAll, h.compactAll, func() { h.renewAll(asked) }, h.hostAll, func() { h.collectAll(o.StateDir) }} {
 		h.workers.Go(work)
 	}
 	if o.Limits == (quota.Limits{}) {
@@ -134,22 +135,18 @@ func (h *Holder) tend(t store.Tending) (store.Head, []store.Request, error) {
 }
 
 // renewAll keeps the lease renewed, and polls for guests in case hints are being lost.
-func (h *Holder) renewAll() {
-	for failing := false; ; {
-		start := time.Now()
+func (h *Holder) renewAll(renewed time.Time) {
+	for failing, due := false, renewed.Add(renewEvery); sleep(h.life, time.Until(due)) == nil; {
+		due = time.Now().Add(renewEvery)
 		_, requests, err := h.tend(store.Tending{})
 		if err != nil && !failing && h.Err() == nil {
 			h.db.Log.Error("cannot renew the lease; trying again", zap.Error(err))
 		}
-		if failing = err != nil; len(requests) > 0 {
+		if failing = err != nil; failing {
+			due = time.Now().Add(longestPause)
+		}
+		if len(requests) > 0 {
 			signal(h.polled)
-		}
-		pause := renewEvery - time.Since(start)
-		if failing {
-			pause = longestPause
-		}
-		if sleep(h.life, pause) != nil {
-			return
 		}
 	}
 }

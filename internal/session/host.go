@@ -15,8 +15,8 @@ const (
 	// Where hints do not arrive, as behind a pooler, a guest is followed by
 	// alertFor of polling, since more are likely.
 	alertFor = 20 * time.Second
-	// longestTurn bounds what a guest may ask for.
-	longestTurn = 2 * time.Minute
+	// longestTurn bounds what a guest may ask for, so that the mount's callers and the request outlast it.
+	longestTurn = store.RequestLife * 3 / 4
 	// longestBreak bounds the time that the mount's own writers get between two turns.
 	longestBreak = 20 * time.Millisecond
 )
@@ -104,6 +104,7 @@ func (h *Holder) leave() error {
 // yield gives a guest its turn in a tree that is paused and saved, and resumes it.
 func (h *Holder) yield(r store.Request, met []store.Token) error {
 	start := time.Now()
+	h.trimJournal() // once others have written, what is left in it could be taken for unsaved
 	head, _, err := h.tend(store.Tending{Met: met, Grant: r.ID})
 	var stale tree.Stale
 	defer h.tree.Unveil()

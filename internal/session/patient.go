@@ -39,9 +39,12 @@ type patient struct {
 type outage struct {
 	log  *zap.Logger
 	down atomic.Bool
+	// failures counts attempts, since whatever was not durable may have been lost with any of them.
+	failures atomic.Int64
 }
 
 func (o *outage) failed(err error, waited time.Duration) {
+	o.failures.Add(1)
 	if waited > time.Second && o.down.CompareAndSwap(false, true) {
 		o.log.Warn("waiting for the database", zap.Error(err))
 	}
@@ -108,7 +111,13 @@ func (p *patient) Load(ctx context.Context, q store.Query) (*store.Rows, error) 
 	if q.All {
 		limit = bulkAttempt
 	}
-	return try(ctx, p, limit, func(ctx context.Context) (*store.Rows, error) { return p.Store.Load(ctx, q) })
+	failures := p.outage.failures.Load()
+	return try(ctx, p, limit, func(ctx context.Context) (*store.Rows, error) {
+		if q.Since != 0 && p.patience == 0 && p.outage.failures.Load() != failures {
+			return nil, store.ErrGone // the database may have come back with another commit of that number
+		}
+		return p.Store.Load(ctx, q)
+	})
 }
 
 func (p *patient) Blocks(ctx context.Context, family int64, ranges []store.BlockRange) ([]store.Block, error) {
