@@ -46,12 +46,16 @@ func (s *Server) expireInode(ino store.Ino, from, length int64) (missed bool) {
 	return s.notify(fuse.NOTIFY_INVAL_INODE, bytesOf(&fuse.NotifyInvalInodeOut{Ino: uint64(ino), Off: from, Length: length}), nil)
 }
 
+// extend raises the kernel's idea of a file's size, by storing nothing at its end. The kernel
+// would ask, but ignores an answer that a write or an invalidation overtakes, and reads up to the old end.
+func (s *Server) extend(ino store.Ino, size int64) {
+	s.notify(fuse.NOTIFY_STORE_CACHE, bytesOf(&fuse.NotifyStoreOut{Nodeid: uint64(ino), Offset: uint64(size)}), nil)
+}
+
 // invalidate must not be called from a handler, whose caller holds the locks that it waits for.
 func (s *Server) invalidate(t *tree.Tree, stale tree.Stale) {
-	// Storing nothing at the end sets the size. The kernel would ask for it, but
-	// ignores an answer that the next invalidation overtakes, and reads up to the old end.
 	for _, g := range stale.Grown {
-		s.notify(fuse.NOTIFY_STORE_CACHE, bytesOf(&fuse.NotifyStoreOut{Nodeid: uint64(g.Ino), Offset: uint64(g.Size)}), nil)
+		s.extend(g.Ino, g.Size)
 	}
 	for _, e := range stale.Entries {
 		body := &fuse.NotifyInvalEntryOut{Parent: uint64(e.Parent), NameLen: uint32(len(e.Name))}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -20,7 +21,8 @@ func TestAPIAndMountAgreeAtOnce(t *testing.T) {
 	onEveryRoute(t, func(t *testing.T, db *database) {
 		m, api := db.host().mount("ns"), db.client()
 		for _, agree := range []func(*testing.T, *mount, client){
-			agreeOnNames, agreeOnSizes, agreeOnMappings, agreeOnListings, agreeOnWorkingFolders, agreeOnMountsChanges, agreeOnOpenRemovedFile,
+			agreeOnNames, agreeOnSizes, agreeOnAWaitingAppend, agreeOnMappings, agreeOnListings,
+			agreeOnWorkingFolders, agreeOnMountsChanges, agreeOnOpenRemovedFile,
 		} {
 			agree(t, m, api)
 		}
@@ -73,6 +75,26 @@ func agreeOnSizes(t *testing.T, m *mount, api client) {
 			looks[(i+k)%len(looks)]()
 		}
 	}
+}
+
+// The kernel chose this append's offset before the turn's change, and must not go on believing it.
+func agreeOnAWaitingAppend(t *testing.T, m *mount, api client) {
+	m.write("queue", "first\n")
+	m.read("queue")
+	f := m.open("queue", os.O_WRONLY|os.O_APPEND)
+	var waiting *call
+	must(t, api.Update(t.Context(), namespace.Hint{}, func(w *namespace.Writer) error {
+		if waiting == nil {
+			waiting = begin(t, func() error { _, err := f.WriteString("mount\n"); return err })
+			waiting.endsWithin(50 * time.Millisecond)
+		}
+		return w.Append("queue", namespace.Bytes("guest\n"))
+	}))
+	must(t, waiting.result())
+	var cached unix.Statx_t
+	must(t, unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_SIZE, &cached))
+	equal(t, "the size that the kernel has", cached.Size, 18)
+	m.expect("queue", api.read("queue"))
 }
 
 func agreeOnMappings(t *testing.T, m *mount, api client) {
@@ -180,15 +202,17 @@ func TestTailOfAFileThatTheAPIExtends(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
 	m, api := db.host().mount("ns"), db.client()
-	const line, lines = "one more line\n", 60
+	const line, lines = "one more line\n", 30
 	api.write("log", line)
 	var acknowledged atomic.Int64
 	var tails []*call
 	for _, mounted := range []*mount{m, db.host().follow()} {
 		f := mounted.open("log", os.O_RDONLY)
 		tails = append(tails, begin(t, func() error {
-			for buf, n := make([]byte, 4096), 0; n < lines*len(line) && t.Context().Err() == nil; _ = unix.Nanosleep(&unix.Timespec{Nsec: 50_000}, nil) {
+			for buf, n := make([]byte, 4096), 0; n < lines*len(line) && t.Context().Err() == nil; {
 				due := int(acknowledged.Load())
+				// This stands for whatever makes the kernel ask for the size, as any READ does.
+				_ = unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_STATX_FORCE_SYNC, unix.STATX_SIZE, &unix.Statx_t{})
 				n, _ = unix.Pread(int(f.Fd()), buf, 0)
 				if n < 0 || string(buf[:n]) != strings.Repeat(line, n/len(line)) || mounted == m && n < due {
 					return fmt.Errorf("with %d bytes acknowledged, read %d: %q", due, n, buf[max(0, n-30):max(0, n)])
@@ -198,7 +222,13 @@ func TestTailOfAFileThatTheAPIExtends(t *testing.T) {
 		}))
 	}
 	for i := 2; i <= lines; i++ {
-		api.add("log", line)
+		must(t, api.Update(t.Context(), namespace.Hint{}, func(w *namespace.Writer) error {
+			err := w.Append("log", namespace.Bytes(line))
+			for k := range 20 { // more to tell the kernel of
+				err = errors.Join(err, w.Mkdir(fmt.Sprint(i, "-", k)))
+			}
+			return err
+		}))
 		acknowledged.Store(int64(i * len(line)))
 	}
 	for _, tail := range tails {

@@ -3,8 +3,10 @@ package integration
 import (
 	"context"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -128,6 +130,7 @@ func TestAPIBesideASilentMount(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onEveryRoute(t, func(t *testing.T, db *database) {
 				m, api := db.host().mount("ns"), db.client()
+				open := m.open("file", os.O_WRONLY|os.O_CREATE|os.O_APPEND)
 				start := time.Now()
 				must(t, m.appendSynced("file", "saved\n")) // which renews the lease
 				silence(db, m)
@@ -143,8 +146,8 @@ func TestAPIBesideASilentMount(t *testing.T) {
 				}
 				if name == "frozen" {
 					m.thaw()
-					equal(t, "the former owner's write fails", m.appendSynced("file", "late\n") != nil, true)
-					_ = m.host.fsmount("unmount", m.dir).wait() // it may have left by itself
+					_, err := open.WriteString("late\n")
+					refused(t, "the former owner's write", err, syscall.EIO, syscall.ESTALE, syscall.ENOTCONN, syscall.ECONNABORTED)
 					m.wait()
 				}
 				equal(t, "the file", api.read("file"), "saved\nadded\n")
