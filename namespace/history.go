@@ -212,7 +212,7 @@ func (n *Namespace) SetHistory(ctx context.Context, keep time.Duration, limits q
 // HistoryBytes measures the content that only past moments and snapshots hold, which
 // the quota does not count. Its cost grows with what is stored.
 func (n *Namespace) HistoryBytes(ctx context.Context) (int64, error) {
-	head, err := n.saved(ctx)
+	head, err := n.saved(ctx, "history")
 	if err != nil {
 		return 0, err
 	}
@@ -222,10 +222,17 @@ func (n *Namespace) HistoryBytes(ctx context.Context) (int64, error) {
 
 // Check verifies every invariant and all content, of the present and of every snapshot, and returns what is wrong.
 func (n *Namespace) Check(ctx context.Context) (problems []string, err error) {
-	return readPast(ctx, n, func(p *history.Past) ([]string, error) { return p.Check(ctx, false) })
+	return n.check(ctx, false)
 }
 
 // CheckAll is Check for every retained moment, each of which costs as much as the present.
 func (n *Namespace) CheckAll(ctx context.Context) (problems []string, err error) {
-	return readPast(ctx, n, func(p *history.Past) ([]string, error) { return p.Check(ctx, true) })
+	return n.check(ctx, true)
+}
+
+func (n *Namespace) check(ctx context.Context, everyMoment bool) ([]string, error) {
+	if err := n.db.needDatabase("checking stored data"); err != nil {
+		return nil, err
+	}
+	return readPast(ctx, n, func(p *history.Past) ([]string, error) { return p.Check(ctx, everyMoment) })
 }

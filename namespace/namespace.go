@@ -27,9 +27,9 @@ func (db *DB) Namespace(name Name) *Namespace {
 // Name returns the namespace's name.
 func (n *Namespace) Name() Name { return n.name }
 
-// head returns what is committed.
-func (n *Namespace) head(ctx context.Context) (store.Head, error) {
-	if err := n.db.needDatabase("this"); err != nil {
+// head returns what is committed, for a purpose that needs a database.
+func (n *Namespace) head(ctx context.Context, purpose string) (store.Head, error) {
+	if err := n.db.needDatabase(purpose); err != nil {
 		return store.Head{}, err
 	}
 	head, err := n.db.sessions.Head(ctx, n.name.stored)
@@ -37,8 +37,8 @@ func (n *Namespace) head(ctx context.Context) (store.Head, error) {
 }
 
 // saved returns the head once a live mount has saved.
-func (n *Namespace) saved(ctx context.Context) (store.Head, error) {
-	head, err := n.head(ctx)
+func (n *Namespace) saved(ctx context.Context, purpose string) (store.Head, error) {
+	head, err := n.head(ctx, purpose)
 	if err == nil {
 		head, err = n.db.sessions.Saved(ctx, head)
 	}
@@ -55,7 +55,7 @@ func (n *Namespace) Info(ctx context.Context) (Info, error) {
 		usage, limits, err := n.Usage(ctx)
 		return Info{Name: n.name, Usage: usage, Limits: limits}, err
 	}
-	head, err := n.saved(ctx)
+	head, err := n.saved(ctx, "describing")
 	return infoOf(head), err
 }
 
@@ -80,42 +80,12 @@ func (n *Namespace) configure(ctx context.Context, set func(*tree.Settings)) (in
 	return info, n.explain(err)
 }
 
-// Drop deletes the namespace with its history, and returns the forks that may
-// still hold its content. A live mount makes it fail with ErrOwned, unless force is set.
-func (n *Namespace) Drop(ctx context.Context, force bool) (forks []Name, err error) {
-	if err := n.writable(); err != nil {
-		return nil, err
-	}
-	if f, ok := n.db.backend.(folders); ok {
-		return nil, n.explain(f.base.Drop(ctx, n.name.stored))
-	}
-	head, err := n.head(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := n.db.sessions.Drop(ctx, head, force); err != nil {
-		return nil, n.explain(err)
-	}
-	return n.relatives(ctx, head.ID)
-}
-
-// relatives returns the other namespaces that share content with id.
-func (n *Namespace) relatives(ctx context.Context, id store.ID) (names []Name, err error) {
-	heads, err := n.db.sessions.Store.List(ctx, "")
-	for _, head := range heads {
-		if head.ID.Family == id.Family && head.ID != id {
-			names = append(names, StoredName(head.Name))
-		}
-	}
-	return names, err
-}
-
 // Collect deletes the history that is past its time or its size, and the content that only it used.
 func (n *Namespace) Collect(ctx context.Context) error {
 	if err := n.writable(); err != nil {
 		return err
 	}
-	head, err := n.saved(ctx)
+	head, err := n.saved(ctx, "garbage collection")
 	if err != nil {
 		return err
 	}
@@ -137,7 +107,7 @@ func (n *Namespace) Own(ctx context.Context, o OwnOptions) (*session.Holder, err
 
 // Follow opens the namespace for a read-only mount.
 func (n *Namespace) Follow(ctx context.Context) (*session.Follower, error) {
-	if _, err := n.saved(ctx); err != nil {
+	if _, err := n.saved(ctx, "mounting"); err != nil {
 		return nil, err
 	}
 	follower, err := n.db.sessions.Follow(ctx, n.name.stored, 0)

@@ -44,10 +44,7 @@ type Change struct {
 // committed. The sequence ends with an error: ctx's, ErrGone if it has fallen
 // behind the history that is kept, or ErrNotFound if the namespace is dropped.
 func (n *Namespace) Watch(ctx context.Context, since int64) (iter.Seq2[Change, error], error) {
-	if err := n.db.needDatabase("watching"); err != nil {
-		return nil, err
-	}
-	head, err := n.saved(ctx)
+	head, err := n.saved(ctx, "watching")
 	if err != nil {
 		return nil, err
 	}

@@ -170,13 +170,8 @@ func (a *app) eachNamespace(args []string, do func(ctx context.Context, ns *name
 	if len(args) > 0 {
 		return a.withNamespace(args[0], do)
 	}
-	return a.eachUnder(namespace.Prefix{}, do)
-}
-
-// eachUnder calls do for every namespace that prefix covers, whatever the others return.
-func (a *app) eachUnder(prefix namespace.Prefix, do func(ctx context.Context, ns *namespace.Namespace) error) error {
 	return a.withDB(func(ctx context.Context, db *namespace.DB) error {
-		infos, failures := list(ctx, db, prefix)
+		infos, failures := db.List(ctx, "")
 		for _, info := range infos {
 			if ctx.Err() != nil {
 				return errors.Join(failures, context.Cause(ctx))

@@ -27,7 +27,7 @@ func completeArgs(each ...cobra.CompletionFunc) cobra.CompletionFunc {
 
 // completeName offers the namespaces in the database, or nothing if it cannot be asked.
 func (a *app) completeName(_ *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
-	_ = a.eachUnder(namespace.Prefix{}, func(_ context.Context, ns *namespace.Namespace) error {
+	_ = a.eachNamespace(nil, func(_ context.Context, ns *namespace.Namespace) error {
 		if strings.HasPrefix(ns.Name().String(), typed) {
 			names = append(names, ns.Name().String())
 		}

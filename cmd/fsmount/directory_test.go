@@ -17,8 +17,11 @@ func TestPlainFolders(t *testing.T) {
 	fsmount(t, 127, "run team/a -- ./none")
 	wantNames(t, "namespaces", "team/a")
 	wantJSON(t, "usage team/a", `{"bytes":0,"files":1,"dirs":0,"maxBytes":536870912,"maxFileBytes":67108864,"maxFiles":2}`)
-	for _, line := range []string{"run team/a --read-only -- true", "watch team/a"} {
-		if _, stderr := fsmount(t, 1, line); !strings.Contains(stderr, "unsupported") {
+	for line, want := range map[string]string{
+		"run team/a --read-only -- true": "unsupported", "watch team/a": "watching is unsupported",
+		"fsck team/a": "checking stored data is unsupported", "gc team/a": "garbage collection is unsupported",
+	} {
+		if _, stderr := fsmount(t, 1, line); !strings.Contains(stderr, want) {
 			t.Errorf("fsmount %s: %s", line, stderr)
 		}
 	}

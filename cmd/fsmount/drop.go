@@ -4,27 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fsmount/fsmount/namespace"
 )
 
-type dropReport struct {
-	Name namespace.Name `json:"name"`
-	// Forks still hold content that came from it.
-	Forks []namespace.Name `json:"forks,omitempty"`
-}
-
 // dropping is one use of the drop command.
 type dropping struct {
 	*app
 	yes, force, dryRun bool
-	done               []dropReport
 }
 
 func dropCommand(a *app) *cobra.Command {
-	d := dropping{app: a, done: []dropReport{}}
+	d := dropping{app: a}
 	cmd := &cobra.Command{
 		Use:   "drop (NS | --prefix P) --yes",
 		Short: "Delete a namespace for good",
@@ -52,44 +46,79 @@ func (d *dropping) run(cmd *cobra.Command, args []string) error {
 		return usagef("give either NS or --prefix")
 	case !d.yes && !d.dryRun:
 		return usagef("dropping cannot be undone: confirm with --yes, or see what would go with --dry-run")
-	case len(args) > 0:
-		err = d.eachNamespace(args, d.drop)
-	default:
-		err = d.eachUnder(prefix, d.drop)
 	}
-	if err != nil && len(d.done) == 0 {
+	var done []namespace.Dropped
+	if len(args) > 0 {
+		done, err = d.dropOne(args[0])
+	} else {
+		done, err = d.dropUnder(prefix)
+	}
+	if !d.force {
+		err = withCure(err, namespace.ErrOwned, "unmount it first, or use --force")
+	}
+	if err != nil && len(done) == 0 {
 		return err
 	}
 	if !d.dryRun {
 		err = errors.Join(err, d.discardJournals())
 	}
 	var rows [][]string
-	if d.dryRun || len(args) == 0 {
-		for _, report := range d.done {
-			rows = append(rows, []string{report.Name.String()})
+	for _, gone := range done {
+		d.warnOfForks(gone)
+		if d.dryRun || len(args) == 0 {
+			rows = append(rows, []string{gone.Name.String()})
 		}
 	}
-	return errors.Join(err, d.report(d.done, rows...))
+	return errors.Join(err, d.report(append([]namespace.Dropped{}, done...), rows...))
 }
 
-func (d *dropping) drop(ctx context.Context, ns *namespace.Namespace) (err error) {
-	var forks []namespace.Name
-	if d.dryRun {
-		_, err = ns.Info(ctx)
-	} else {
-		forks, err = ns.Drop(ctx, d.force)
-	}
-	if errors.Is(err, namespace.ErrOwned) && !d.force {
-		return fmt.Errorf("%w: unmount it first, or use --force", err)
-	}
-	if err != nil {
+func (d *dropping) dropOne(arg string) (done []namespace.Dropped, err error) {
+	err = d.withNamespace(arg, func(ctx context.Context, ns *namespace.Namespace) (err error) {
+		gone := namespace.Dropped{Name: ns.Name()}
+		if d.dryRun {
+			_, err = ns.Info(ctx)
+		} else {
+			gone.Forks, err = ns.Drop(ctx, d.force)
+		}
+		if err == nil {
+			done = append(done, gone)
+		}
 		return err
+	})
+	return done, err
+}
+
+func (d *dropping) dropUnder(prefix namespace.Prefix) (done []namespace.Dropped, err error) {
+	err = d.withDB(func(ctx context.Context, db *namespace.DB) error {
+		infos, err := list(ctx, db, prefix)
+		var names []namespace.Name
+		for _, info := range infos {
+			names, done = append(names, info.Name), append(done, namespace.Dropped{Name: info.Name})
+		}
+		if d.dryRun {
+			return err
+		}
+		var failures error
+		done, failures = db.DropAll(ctx, names, d.force)
+		return errors.Join(err, failures)
+	})
+	return done, err
+}
+
+func (d *dropping) warnOfForks(gone namespace.Dropped) {
+	if len(gone.Forks) == 0 {
+		return
 	}
-	for _, fork := range forks {
-		d.warn(fmt.Sprintf("%s is gone, but %s, related to it by a fork, still holds the content that they shared", ns.Name(), fork))
+	// A template can have thousands of forks, each related to all the others.
+	const mostNamed = 20
+	var names []string
+	for _, fork := range gone.Forks[:min(len(gone.Forks), mostNamed)] {
+		names = append(names, fork.String())
 	}
-	d.done = append(d.done, dropReport{ns.Name(), forks})
-	return nil
+	if more := len(gone.Forks) - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("and %d more, which --json lists", more))
+	}
+	d.warn(fmt.Sprintf("%s is gone, but content that it shared through a fork is still held by %s", gone.Name, strings.Join(names, ", ")))
 }
 
 // discardJournals deletes what this host still holds of the dropped namespaces.
