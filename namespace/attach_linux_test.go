@@ -2,6 +2,7 @@ package namespace_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
@@ -124,6 +125,26 @@ func TestAttachedReplacesWhenFull(t *testing.T) {
 			s.wantTree("a")
 		})
 	}
+}
+
+func TestAttachedSavesBeforeItOverwritesInPlace(t *testing.T) {
+	s := attach(t, quota.Limits{MaxFiles: 1})
+	s.must(os.WriteFile(filepath.Join(s.workspace.Root(), "a"), []byte("only copy"), 0o644))
+	commits := s.status().Commits
+	s.must(s.update(func(w *namespace.Writer) error {
+		err := w.Put("a", namespace.Bytes("new"))
+		s.wantEqual(s.status().Commits > commits, true)
+		return err
+	}))
+}
+
+func TestAttachedClearsWhatAKilledWriterLeft(t *testing.T) {
+	s := attach(t, quota.Limits{MaxBytes: 100})
+	for _, name := range []string{".fsmount-aside-" + rand.Text(), ".fsmount-aside-mine"} {
+		s.must(os.WriteFile(filepath.Join(s.workspace.Root(), name), noise(45), 0o644))
+	}
+	s.write("a", strings.Repeat("a", 50))
+	s.wantTree(".fsmount-aside-mine a")
 }
 
 func TestAttachedRefusedByTheMountItself(t *testing.T) {

@@ -123,6 +123,10 @@ func (w *writer) overwrite(p place, old fs.FileInfo, c volume.Content) error {
 		if err != nil {
 			return err
 		}
+		// Should this process be killed half way, a mount's history then has the old content.
+		if err := w.site.save(nil); err != nil {
+			return err
+		}
 		// The size comes first, so that a mount's quota refuses before a byte has changed.
 		if err := f.Truncate(c.Size()); err != nil {
 			return err

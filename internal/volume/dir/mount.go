@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"runtime"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -21,6 +23,7 @@ import (
 // nothing open between calls, which would keep the mount busy. Each call fails
 // with session.ErrLost unless the directory that it opened is that workspace.
 func Mounted(path, workspace string) *Volume {
+	var swept sync.Once
 	return &Volume{enter: func(ctx context.Context, writing bool) (site, *os.Root, error) {
 		root, err := os.OpenRoot(path)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -34,6 +37,9 @@ func Mounted(path, workspace string) *Volume {
 		}
 		if err != nil {
 			return nil, nil, errors.Join(explainLoss(err), root.Close())
+		}
+		if writing {
+			swept.Do(m.sweep) // only once, since it lists the root
 		}
 		return m, root, nil
 	}}
@@ -105,7 +111,22 @@ func (m *mount) version(get xattrGetter) (int64, error) {
 
 func (m *mount) fileMode() fs.FileMode { return 0o644 }
 
-func (m *mount) aside() (place, error) { return place{m.root, ".fsmount-" + rand.Text()}, nil }
+// asideName matches what aside makes, and nothing that a person would name.
+var asideName = regexp.MustCompile(`^\.fsmount-aside-[A-Z2-7]{26,}$`)
+
+func (m *mount) aside() (place, error) { return place{m.root, ".fsmount-aside-" + rand.Text()}, nil }
+
+// sweep clears what a killed writer left aside, which takes up the quota. The
+// caller has the lock, so no Update is in progress. What it cannot clear is no
+// reason to refuse a write.
+func (m *mount) sweep() {
+	names, _ := (&reader{}).list(place{m.root, ""})
+	for _, name := range names {
+		if asideName.MatchString(name) {
+			_ = place{m.root, name}.removeAll()
+		}
+	}
+}
 
 // hasSpare asks first, since the mount would report a refusal to its user.
 func (m *mount) hasSpare(extra quota.Usage) bool {

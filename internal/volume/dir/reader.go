@@ -130,14 +130,21 @@ func (r *reader) walk(folder place, path string, depth int, visit func(volume.In
 		return nil
 	}
 	names, err := r.list(folder)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	var inside *os.Root // spares each name a descent from the top
+	if err == nil && len(names) > 0 {
+		inside, err = folder.root.OpenRoot(folder.name())
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if inside == nil {
 		return volume.PathError(path, err)
 	}
+	defer inside.Close()
 	for _, name := range names {
 		if err := r.ctx.Err(); err != nil {
 			return err
 		}
-		p, path := place{r.root, volume.Join(folder.path, name)}, volume.Join(path, name)
+		p, path := place{inside, name}, volume.Join(path, name)
 		info, err := r.describe(p, path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -161,7 +168,7 @@ func (r *reader) list(folder place) (names []string, err error) {
 		return err
 	})
 	slices.Sort(names)
-	return slices.DeleteFunc(names, func(name string) bool { return r.hidden[place{r.root, volume.Join(folder.path, name)}] }), err
+	return slices.DeleteFunc(names, func(name string) bool { return r.hidden[place{folder.root, volume.Join(folder.path, name)}] }), err
 }
 
 func checkRegular(mode fs.FileMode) error {
