@@ -3,6 +3,7 @@ package namespace
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,6 +62,32 @@ func (r *Reader) ReadLines(path string, start, end int) (lines Lines, err error)
 		err = volume.PathError(path, pastTheEnd(start, lines.Total))
 	}
 	return lines, err
+}
+
+// CopyLines streams the lines that ReadLines would return, each ending in LF and
+// with its bytes as they are. It reads no further than the last of them.
+func (f *File) CopyLines(to io.Writer, start, end int) error {
+	if err := checkRange(start, end); err != nil {
+		return volume.PathError(f.Info.Path, err)
+	}
+	out, seen := bufio.NewWriterSize(to, 64<<10), 0
+	err := f.eachLine(func(piece []byte, ends bool) bool {
+		var err error
+		if seen+1 >= start {
+			if _, err = out.Write(piece); ends {
+				err = out.WriteByte('\n')
+			}
+		}
+		if ends {
+			seen++
+		}
+		return err == nil && seen < end
+	})
+	// Flush repeats the error of any write.
+	if err = cmp.Or(out.Flush(), err); err == nil && seen > 0 && start > seen {
+		return volume.PathError(f.Info.Path, pastTheEnd(start, seen))
+	}
+	return err
 }
 
 // eachLine visits the lines, without their LF or a byte order mark, until visit

@@ -91,7 +91,7 @@ func (n *Namespace) stream(ctx context.Context, path string, r io.Reader, use fu
 
 // readStart reads input for a file, up to one byte past smallContent, unless it is sure to be refused.
 func (n *Namespace) readStart(path string, r io.Reader) ([]byte, error) {
-	if err := step(path, func(string) error { return n.writable() }); err != nil {
+	if err := atFile(path, func(string) error { return n.writable() }); err != nil {
 		return nil, err
 	}
 	return io.ReadAll(io.LimitReader(r, smallContent+1))

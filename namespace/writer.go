@@ -3,6 +3,7 @@ package namespace
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/fsmount/fsmount/internal/volume"
 )
@@ -34,10 +35,20 @@ func belowRoot(path string, do func(string) error) error {
 	})
 }
 
+// atFile is step for a file's path. A final slash asks for a folder, and must not make a file of that name.
+func atFile(path string, do func(string) error) error {
+	return step(path, func(clean string) error {
+		if clean != "" && strings.HasSuffix(path, "/") {
+			return volume.PathError(path, fmt.Errorf("%w: it ends in a slash: give the whole path, with the file's name", ErrBadPath))
+		}
+		return do(clean)
+	})
+}
+
 // Put makes a file hold c. An existing file keeps its mode and its other names,
 // and needs room only for its growth.
 func (w *Writer) Put(path string, c Content, options ...WriteOption) error {
-	return step(path, func(path string) error {
+	return atFile(path, func(path string) error {
 		if err := w.check(path, c, conditionsOf(options)); err != nil {
 			return volume.PathError(path, err)
 		}
@@ -47,7 +58,7 @@ func (w *Writer) Put(path string, c Content, options ...WriteOption) error {
 
 // Append adds c to the end of a file, which it makes if need be.
 func (w *Writer) Append(path string, c Content) error {
-	return step(path, func(path string) error { return w.to.Append(path, c) })
+	return atFile(path, func(path string) error { return w.to.Append(path, c) })
 }
 
 // Mkdir makes a folder. It is fine if one is there, and ErrExists if anything else is.
@@ -89,14 +100,23 @@ func (w *Writer) SetAttrs(path string, a Attrs) error {
 // ErrExists, unless overwrite is set; even then, a folder can replace only an empty one.
 func (w *Writer) Move(from, to string, overwrite bool) error {
 	return belowRoot(from, func(from string) error {
-		return belowRoot(to, func(to string) error { return w.move(from, to, overwrite) })
+		return belowRoot(to, func(cleanTo string) error {
+			moved, err := w.to.Lstat(from)
+			if err != nil {
+				return err
+			}
+			if moved.Mode.IsDir() {
+				return w.move(moved, cleanTo, overwrite)
+			}
+			return atFile(to, func(to string) error { return w.move(moved, to, overwrite) })
+		})
 	})
 }
 
-func (w *Writer) move(from, to string, overwrite bool) error {
-	moved, err := w.to.Lstat(from)
-	if err != nil || from == to {
-		return err
+func (w *Writer) move(moved FileInfo, to string, overwrite bool) error {
+	from := moved.Path
+	if from == to {
+		return nil
 	}
 	replaced, err := w.to.Lstat(to)
 	switch {

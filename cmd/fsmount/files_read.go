@@ -21,22 +21,22 @@ func catCommand(a *app) *cobra.Command {
 		Long:    "Write the bytes of the file at PATH to stdout, as they were when the command began.",
 		Example: "  fsmount cat notes result.png > result.png\n  fsmount cat notes log.txt --lines 10:20",
 	}, []string{"PATH"}, func(c fileCall) error {
-		if c.cmd.Flag("lines").Changed {
-			return a.catLines(c, lines)
-		}
 		f, err := c.ns.Open(c.ctx, c.args[0])
 		if err != nil {
 			return err
 		}
 		defer f.Close()
+		if c.cmd.Flag("lines").Changed {
+			return a.catLines(f, lines)
+		}
 		_, err = io.Copy(a.stdout, f)
 		return err
 	})
-	cmd.Flags().StringVar(&lines, "lines", "", "print only lines `START:END`, as text; either may be left out")
+	cmd.Flags().StringVar(&lines, "lines", "", "print only lines `START:END`; either may be left out")
 	return cmd
 }
 
-func (a *app) catLines(c fileCall, span string) error {
+func (a *app) catLines(f *namespace.File, span string) error {
 	from, to, isRange := strings.Cut(span, ":")
 	if !isRange {
 		to = from
@@ -45,11 +45,7 @@ func (a *app) catLines(c fileCall, span string) error {
 	if err != nil {
 		return err
 	}
-	lines, err := c.ns.ReadLines(c.ctx, c.args[0], start, end)
-	if err == nil && len(lines.Text) > 0 {
-		_, err = fmt.Fprintln(a.stdout, strings.Join(lines.Text, "\n"))
-	}
-	return err
+	return f.CopyLines(a.stdout, start, end)
 }
 
 func statCommand(a *app) *cobra.Command {

@@ -58,6 +58,10 @@ func TestFileCommands(t *testing.T) {
 		{"x", "put n d/a.md --no-clobber", 4, "--no-clobber"},
 		{"x", "put n d/a.md --if-version 0", 4, "expected 0"},
 		{"x", "put n d/a.md --size 2", 1, "1 of 2 bytes"},
+		{"x", "put n uploads/", 2, "ends in a slash"},
+		{"x", "append n logs/ --unique", 2, "ends in a slash"},
+		{"", "mv n d/a.md archive/", 2, "ends in a slash"},
+		{"", "cat n d/a.md --lines 5:", 2, "has 4 lines"},
 		{"x", "put n ../x", 2, `".."`},
 		{"x", "replace-lines n d/a.md 9 9", 2, "has 4 lines"},
 		{"x", "replace-lines n d/a.md one 2", 2, "line numbers"},
@@ -71,6 +75,11 @@ func TestFileCommands(t *testing.T) {
 		{"", "watch n --since 999", 1, "cursor 999"},
 
 		{"", "mv n d/a.md b.md", 0, ""},
+		{"", "mv n d/e/ d/f/", 0, ""},
+		{"\ufeffa\xff\r\n\nb", "put n d/odd", 0, ""},
+		{"", "cat n d/odd --lines :2", 0, "a\xff\r\n\n"},
+		{"", "cat n d/odd --lines 3:9", 0, "b\n"},
+		{"\n", "append n d/none --unique --json", 0, `{"path":"d/none","records":0,"size":0,"version":null}` + "\n"},
 		{"", "rm n d -r", 0, ""},
 		{"", "ls n -R", 0, `\x1b[2J` + "\nb.md\n"},
 	} {

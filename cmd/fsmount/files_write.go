@@ -70,6 +70,9 @@ As records, each line that is not empty is stored on a line of its own, ending i
 		if err != nil {
 			return err
 		}
+		if added.ModTime.IsZero() { // there was nothing to add, and there is no file to describe
+			return a.report(map[string]any{"path": added.Path, "size": 0, "version": nil, "records": 0})
+		}
 		return a.report(appendReport{fileReportOf(added.FileInfo), added.Records})
 	})
 	cmd.Flags().BoolVar(&line, "line", false, "end the input with LF if it does not")
