@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -34,12 +35,16 @@ func (db *DB) collect(ctx context.Context, id store.ID, grace time.Duration, mea
 	if err != nil {
 		return err
 	}
+	r := retention{store: db.Store, head: head}
 	if head.History == 0 || head.Lease.Holder.IsZero() {
-		if err := db.Store.Unpin(ctx, id, store.MountPin); err != nil && !errors.Is(err, store.ErrNotFound) {
+		pins, err := db.Store.Pins(ctx, id)
+		if err != nil {
 			return err
 		}
+		if i := slices.IndexFunc(pins, func(pin store.Pin) bool { return pin.Name == store.MountPin }); i >= 0 {
+			r.lastStart = pins[i].Seq
+		}
 	}
-	r := retention{store: db.Store, head: head}
 	if err := r.expire(ctx, head.Now.Add(-max(head.History, grace))); err != nil || !measure || head.History <= grace {
 		return err
 	}
@@ -81,7 +86,7 @@ func (h *Holder) collectAll(stateDir string) {
 	}
 }
 
-// keepStart pins the state that the mount started from, until a collection finds that the mount has gone.
+// keepStart pins the state that the mount started from, until the next mount, or until retention gives it up.
 func (h *Holder) keepStart(start tree.Stats) {
 	if h.tree.Stats().History > 0 {
 		_ = h.db.Store.Pin(h.life, h.id, store.MountPin, start.Base.Seq, store.RecoveryLife) // a `gc` may have taken it already

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -23,6 +24,9 @@ const (
 type retention struct {
 	store store.Store
 	head  store.Head
+	// lastStart is the moment of a MountPin that no longer binds, or zero. It goes with age like any
+	// other, but is never thinned out: however briefly it lasted, it undoes all that the mount did.
+	lastStart int64
 }
 
 // past is a moment that has been replaced.
@@ -62,6 +66,11 @@ func (r retention) forget(ctx context.Context, moments []past) error {
 	for i, m := range moments {
 		seqs[i] = m.seq
 	}
+	if slices.Contains(seqs, r.lastStart) {
+		if err := r.store.Unpin(ctx, r.head.ID, store.MountPin); err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+	}
 	return r.store.Collect(ctx, r.head.ID, seqs)
 }
 
@@ -90,11 +99,14 @@ func (r retention) bound(ctx context.Context, by time.Time) error {
 		return err
 	}
 	for _, pin := range pins {
+		if pin.Name == store.MountPin && pin.Seq == r.lastStart {
+			continue
+		}
 		if i, found := slices.BinarySearchFunc(moments, pin.Seq, func(m past, seq int64) int { return cmp.Compare(m.seq, seq) }); found {
 			moments = slices.Delete(moments, i, i+1)
 		}
 	}
-	for _, round := range roundsOfSacrifice(moments) {
+	for _, round := range roundsOfSacrifice(moments, r.lastStart) {
 		// Each measurement is costly, so the steps between them grow, but never take all that is left.
 		for given := 0; given < len(round); {
 			if over, err := r.isOver(ctx, kept); err != nil || !over {
@@ -121,9 +133,10 @@ func (r retention) isOver(ctx context.Context, kept int64) (bool, error) {
 
 // roundsOfSacrifice orders moments, which come oldest first. They are thinned ever more
 // coarsely, each time from the newest back, so that a burst of writes pays for itself and
-// the state from before it stays. Of what is then left, the oldest go first.
-func roundsOfSacrifice(moments []past) (rounds [][]past) {
-	giveUp := func(goes func(past) bool) {
+// the state from before it stays. Of what is then left, which includes spared, the oldest go first.
+func roundsOfSacrifice(moments []past, spared int64) (rounds [][]past) {
+	giveUp := func(thinned func(past) bool) {
+		goes := func(m past) bool { return m.seq != spared && thinned(m) }
 		var round []past
 		for _, m := range slices.Backward(moments) {
 			if goes(m) {

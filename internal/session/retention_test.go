@@ -29,7 +29,7 @@ func TestABurstPaysForItself(t *testing.T) {
 	add(20, 100*time.Millisecond) // a quick turn, long ago
 	add(1, 5*time.Minute)
 	add(80_000, 50*time.Millisecond) // over an hour of runaway writes
-	order := slices.Concat(roundsOfSacrifice(slices.Clone(moments))...)
+	order := slices.Concat(roundsOfSacrifice(slices.Clone(moments), 0)...)
 	if len(order) != len(moments) {
 		t.Fatalf("%d of %d moments can be given up", len(order), len(moments))
 	}
@@ -163,12 +163,42 @@ func TestWhatMustStayCostsOlderMomentsNothing(t *testing.T) {
 	burst := write(rewritten)
 	write(rewritten)
 	head := write(rewritten)
-	f.must(retention{f.db.Store, head}.bound(t.Context(), burst.Changed))
+	f.must(retention{store: f.db.Store, head: head}.bound(t.Context(), burst.Changed))
 	if got := f.footprint().Commits; got != head.Seq {
 		t.Errorf("%d of %d moments are left", got, head.Seq)
 	}
 	f.must(f.db.Collect(t.Context(), head.ID))
 	if got := f.footprint().HistoryBytes; got > 2*rewritten+100_000 {
 		t.Errorf("with the grace over, history holds %d bytes", got)
+	}
+}
+
+func TestTheStartOfAnEndedMountIsNotThinnedOut(t *testing.T) {
+	f := newOneFile(t, 0)
+	write := func(size int) store.Head {
+		f.update(func(v *Visit) error { return f.rewrite(v.Tree, size) })
+		return f.head()
+	}
+	collectAndFind := func(start store.Head) bool {
+		f.must(f.db.Collect(t.Context(), start.ID))
+		if got := f.footprint().HistoryBytes; got > 100_000 {
+			t.Errorf("history holds %d bytes", got)
+		}
+		commits, err := f.db.Store.Commits(t.Context(), start.ID, start.Seq, 1)
+		f.must(err)
+		return commits[0].Seq == start.Seq
+	}
+	start := write(60_000)
+	f.must(f.db.Store.Pin(t.Context(), start.ID, store.MountPin, start.Seq, store.RecoveryLife))
+	for range 4 {
+		write(rewritten)
+		time.Sleep(100 * time.Millisecond) // each outlasts the start
+	}
+	if !collectAndFind(start) {
+		t.Error("the burst has cost the state from before it")
+	}
+	f.db.Store = later{f.db.Store, DefaultHistory + time.Hour}
+	if collectAndFind(start) {
+		t.Error("the start has outlived the history setting")
 	}
 }
