@@ -42,8 +42,8 @@ func (fs *fileSystem) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byt
 	case at != off:
 		fs.server.unwrite(c, ino, min(at, off), 0)
 		// After a page boundary more may follow, which the kernel will also put in the wrong place.
-		if n := int64(len(data)); (off+n)%int64(unix.Getpagesize()) != 0 {
-			fs.server.extend(ino, at+n)
+		if n := int64(len(data)); n > 0 && (off+n)%int64(unix.Getpagesize()) != 0 {
+			fs.server.extend(ino, at+n, data[n-1])
 		}
 	}
 	return uint32(len(data)), fs.errno(err)

@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -46,16 +47,33 @@ func (s *Server) expireInode(ino store.Ino, from, length int64) (missed bool) {
 	return s.notify(fuse.NOTIFY_INVAL_INODE, bytesOf(&fuse.NotifyInvalInodeOut{Ino: uint64(ino), Off: from, Length: length}), nil)
 }
 
-// extend raises the kernel's idea of a file's size, by storing nothing at its end. The kernel
+// extend raises the kernel's idea of a file's size, by storing its last byte. The kernel
 // would ask, but ignores an answer that a write or an invalidation overtakes, and reads up to the old end.
-func (s *Server) extend(ino store.Ino, size int64) {
-	s.notify(fuse.NOTIFY_STORE_CACHE, bytesOf(&fuse.NotifyStoreOut{Nodeid: uint64(ino), Offset: uint64(size)}), nil)
+func (s *Server) extend(ino store.Ino, size int64, last byte) {
+	// The size is set at once. The byte may wait for its page, and be out of date by then.
+	briefly(func() {
+		s.notify(fuse.NOTIFY_STORE_CACHE, bytesOf(&fuse.NotifyStoreOut{Nodeid: uint64(ino), Offset: uint64(size - 1), Size: 1}), []byte{last})
+		s.expireInode(ino, size-1, 1)
+	})
+}
+
+// extendAll extends a few files, since each may cost a query.
+func (s *Server) extendAll(t *tree.Tree, grown []tree.Growth) {
+	const most = 8
+	for _, g := range grown[:min(most, len(grown))] {
+		var last [1]byte
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		n, _ := t.Read(ctx, g.Ino, g.Size-1, last[:]) // failing that, the kernel asks
+		if cancel(); n == 1 {
+			s.extend(g.Ino, g.Size, last[0])
+		}
+	}
 }
 
 // invalidate must not be called from a handler, whose caller holds the locks that it waits for.
 func (s *Server) invalidate(t *tree.Tree, stale tree.Stale) {
-	for _, g := range stale.Grown {
-		s.extend(g.Ino, g.Size)
+	if !s.opts.ReadOnly { // a follower may lag, and must not be slow
+		s.extendAll(t, stale.Grown)
 	}
 	for _, e := range stale.Entries {
 		body := &fuse.NotifyInvalEntryOut{Parent: uint64(e.Parent), NameLen: uint32(len(e.Name))}
@@ -77,13 +95,20 @@ func (s *Server) invalidate(t *tree.Tree, stale tree.Stale) {
 // unwrite drops pages into which the kernel copied bytes that were then refused, or put elsewhere.
 func (s *Server) unwrite(c *call, ino store.Ino, off, length int64) {
 	c.Done()
-	dropped := make(chan struct{})
+	briefly(func() { s.expireInode(ino, off, length) })
+}
+
+// briefly starts a notification that may wait for a page which a write has locked, and gives it a moment to end.
+func briefly(notify func()) {
+	started, ended := make(chan struct{}), make(chan struct{})
 	go func() {
-		defer close(dropped)
-		s.expireInode(ino, off, length)
+		defer close(ended)
+		close(started)
+		notify()
 	}()
+	<-started
 	select {
-	case <-dropped:
+	case <-ended:
 	case <-time.After(unwriteWait):
 	}
 }

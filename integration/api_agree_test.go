@@ -91,9 +91,15 @@ func agreeOnAWaitingAppend(t *testing.T, m *mount, api client) {
 		return w.Append("queue", namespace.Bytes("guest\n"))
 	}))
 	must(t, waiting.result())
-	var cached unix.Statx_t
-	must(t, unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_SIZE, &cached))
-	equal(t, "the size that the kernel has", cached.Size, 18)
+	cachedSize := func() uint64 {
+		var cached unix.Statx_t
+		must(t, unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_SIZE, &cached))
+		return cached.Size
+	}
+	equal(t, "the size that the kernel has", cachedSize(), 18)
+	m.expect("queue", api.read("queue"))
+	api.add("queue", "again\n")
+	equal(t, "the size that the kernel has", cachedSize(), 24)
 	m.expect("queue", api.read("queue"))
 }
 

@@ -111,7 +111,7 @@ func measureSearch(ctx context.Context, v *apiVolume) (sample, error) {
 	}
 	text, all := texts.asText(), files{}
 	if len(text) < notes*noteSize {
-		return nil, fmt.Errorf("Go's sources have only %d bytes of text", len(text))
+		return nil, fmt.Errorf("the sources of Go have only %d bytes of text", len(text))
 	}
 	for i := range notes {
 		note := strings.ToValidUTF8(text[i*noteSize:][:noteSize], "")
