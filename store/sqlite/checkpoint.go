@@ -13,7 +13,10 @@ const (
 	// checkpointPages is how much may be written to the log before it is copied.
 	checkpointPages = 512
 	// maxLogPages is the length at which writers must wait for the copying.
-	maxLogPages = 8192
+	maxLogPages = 16384
+	// A burst is transactions of bulkPages or more, with no lull between them.
+	bulkPages = 128
+	lull      = 100 * time.Millisecond
 	// readerPatience is how long writers are held up for a reader to leave the log.
 	readerPatience = 20 * time.Millisecond
 )
@@ -26,6 +29,7 @@ type checkpointer struct {
 	stop func()
 	// logPages and copiedPages are as this process last saw them.
 	logPages, copiedPages atomic.Int64
+	bulk                  atomic.Bool
 }
 
 func startCheckpointer(p *pool) *checkpointer {
@@ -37,6 +41,7 @@ func startCheckpointer(p *pool) *checkpointer {
 		for {
 			select {
 			case <-k.due:
+				k.awaitLull(ctx)
 				// A failure leaves everything in the log, and the next write brings another try.
 				_ = k.catchUp(ctx)
 			case <-ctx.Done():
@@ -56,8 +61,13 @@ func (k *checkpointer) wrote(logPages int) {
 	if logPages == 0 {
 		return
 	}
-	if previous := k.logPages.Swap(int64(logPages)); int64(logPages) < previous {
-		k.copiedPages.Store(0) // the log has started over
+	previous := k.logPages.Swap(int64(logPages))
+	if int64(logPages) < previous {
+		previous = 0 // the log has started over
+		k.copiedPages.Store(0)
+	}
+	if int64(logPages)-previous >= bulkPages {
+		k.bulk.Store(true)
 	}
 	if k.backlog() >= checkpointPages {
 		select {
@@ -68,6 +78,17 @@ func (k *checkpointer) wrote(logPages int) {
 }
 
 func (k *checkpointer) backlog() int64 { return k.logPages.Load() - k.copiedPages.Load() }
+
+// awaitLull lets a burst of bulk writing have the disk to itself, while the log has room.
+func (k *checkpointer) awaitLull(ctx context.Context) {
+	for k.bulk.Swap(false) && k.logPages.Load() < maxLogPages {
+		select {
+		case <-time.After(lull):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
 
 // catchUp copies the log beside any writer. The log starts over only once all
 // of it is copied, so writers then wait for what they added in the meantime,

@@ -137,7 +137,7 @@ func (t *tx) checkFormat() (blank bool, err error) {
 func (c *conn) enterWAL(ctx context.Context, blank bool) error {
 	pragmas := `PRAGMA journal_mode = WAL`
 	if blank {
-		pragmas = `PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL;` + pragmas
+		pragmas = `PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL;` + pragmas
 	}
 	// SQLite gives up this lock at once, without asking the busy handler.
 	for start := time.Now(); ; pause(time.Since(start)) {

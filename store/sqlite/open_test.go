@@ -114,7 +114,7 @@ func TestManyProcessesMakeTheTables(t *testing.T) {
 		s := open(t, filepath.Join(dir, "new", fmt.Sprint(i)))
 		heads, err := s.List(t.Context(), "")
 		must(t, err)
-		if got := [...]int64{int64(len(heads)), setting(t, s, "page_size"), setting(t, s, "auto_vacuum")}; got != [...]int64{processes, 16384, 2} {
+		if got := [...]int64{int64(len(heads)), setting(t, s, "page_size"), setting(t, s, "auto_vacuum")}; got != [...]int64{processes, 8192, 2} {
 			t.Errorf("namespaces, page size and vacuum mode: %v", got)
 		}
 	}

@@ -106,7 +106,7 @@ CREATE TABLE extents (
 CREATE INDEX extents_blob ON extents (family, blob, skip, len);
 CREATE INDEX extents_dead ON extents (ns, died, ino, off, born) WHERE died <> 9223372036854775807;
 
--- With a rowid, blocks are appended in the order they come and two fill a page.
+-- With a rowid, blocks are appended in the order they come and each fills a page.
 -- Without one, each would spill into an overflow page.
 CREATE TABLE blocks (
     family INTEGER NOT NULL,
