@@ -198,6 +198,26 @@ func TestPurgeLeavesNoTrace(t *testing.T) {
 	})
 }
 
+func TestPurgeSparesWhatAFolderHeldUnderAnotherName(t *testing.T) {
+	onBoth(t, func(t *testing.T, db *database) {
+		m := db.host().mount("ns")
+		h := m.host
+		m.sh("mkdir -p tmp/sub tmp/gone docs; echo secret > tmp/sub/key; echo old > docs/old")
+		h.ok("snapshot", "ns", "early")
+		m.sh("rm -r tmp/sub/key tmp/gone docs/old; mv tmp work; echo kept > work/sub/f")
+		h.ok("snapshot", "ns", "late")
+		m.sh("mkdir trash; mv docs trash; echo secret > trash/docs/key")
+
+		h.ok("purge", "ns", "tmp", "trash", "--yes")
+		const files = "find . ! -type d"
+		equal(t, "the present", m.sh("ls; "+files), "work\n./work/sub/f\n")
+		equal(t, "the early snapshot", h.ok("run", "ns", "--at", "early", "--", "sh", "-c", files), "./docs/old\n")
+		equal(t, "the late snapshot", h.ok("run", "ns", "--at", "late", "--", "sh", "-c", files), "./work/sub/f\n")
+		h.fsmount("log", "ns", "trash/docs/key").exits(6)
+		h.ok("fsck", "--history")
+	})
+}
+
 func TestHistoryIsBounded(t *testing.T) {
 	onBoth(t, func(t *testing.T, db *database) {
 		h := db.host()

@@ -87,7 +87,8 @@ func (p *Past) changes(ctx context.Context, from, to int64, top string) (delta, 
 	if err != nil {
 		return d, nil, err
 	}
-	changes := slices.DeleteFunc(d.classify(), func(c *Change) bool { return !isUnder(c.Path, top) && !isUnder(c.oldPath(), top) })
+	wanted := scope{top: true}
+	changes := slices.DeleteFunc(d.classify(), func(c *Change) bool { return !wanted.covers(c.Path) && !wanted.covers(c.oldPath()) })
 	unchanged := map[*Change]bool{}
 	var doubtful []*Change
 	for _, c := range changes {

@@ -201,10 +201,22 @@ func (p *Past) exists(ctx context.Context, seq int64, path string) (bool, error)
 	return err == nil && len(rows.Entries) == len(parts), err
 }
 
-// isUnder reports whether path is top, or lies below it.
-func isUnder(path, top string) bool {
-	rest, found := strings.CutPrefix(path, top)
-	return found && (top == "" || rest == "" || rest[0] == '/')
+// scope is some paths, with all that lies below them.
+type scope map[string]bool
+
+func scopeOf(tops []string) scope {
+	s := make(scope, len(tops))
+	for _, top := range tops {
+		s[top] = true
+	}
+	return s
+}
+
+func (s scope) covers(path string) bool {
+	for path != "" && !s[path] {
+		path, _ = split(path)
+	}
+	return s[path]
 }
 
 func split(path string) (dir, name string) {

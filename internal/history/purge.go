@@ -43,7 +43,7 @@ func (p *Past) Purge(ctx context.Context, paths []string) (result Purged, err er
 			return err
 		}
 		v.Borrows = true // it rests on rows that another purge may take
-		result.Links, err = p.removePresent(ctx, v, t, paths)
+		result.Links, err = p.removePresent(ctx, v, t, scopeOf(paths))
 		return err
 	})
 	if err != nil {
@@ -52,6 +52,8 @@ func (p *Past) Purge(ctx context.Context, paths []string) (result Purged, err er
 	if result.Forks, err = p.forksWith(ctx, t, paths); err != nil {
 		return result, err
 	}
+	// The past keeps a directory that held other files under another name, or it would lose those.
+	maps.DeleteFunc(t.inodes, func(ino store.Ino, _ bool) bool { return t.mixed[ino] })
 	for {
 		// A refusal means that another erasure, or an unanswered attempt at this one, came in between.
 		if err := p.erase(ctx, t); !errors.Is(err, store.ErrMoved) {
@@ -61,7 +63,7 @@ func (p *Past) Purge(ctx context.Context, paths []string) (result Purged, err er
 }
 
 // removePresent empties and unlinks what is left of a trace, so that even a file that is open keeps nothing.
-func (p *Past) removePresent(ctx context.Context, v *session.Visit, t *trace, tops []string) (links []string, err error) {
+func (p *Past) removePresent(ctx context.Context, v *session.Visit, t *trace, tops scope) (links []string, err error) {
 	var live []store.Inode
 	for some := range slices.Chunk(t.sorted(), perQuery) {
 		rows, err := p.load(ctx, store.Query{AsOf: v.Head.Seq, Inodes: some})
@@ -74,6 +76,7 @@ func (p *Past) removePresent(ctx context.Context, v *session.Visit, t *trace, to
 	if err != nil {
 		return nil, err
 	}
+	maps.DeleteFunc(present.paths, func(path string, inode *store.Inode) bool { return t.mixed[inode.Ino] && !tops.covers(path) })
 	if links, err = otherNames(present, tops); err != nil {
 		return nil, err
 	}
@@ -90,6 +93,9 @@ func (p *Past) removePresent(ctx context.Context, v *session.Visit, t *trace, to
 		return nil, err
 	}
 	for i := range live {
+		if t.mixed[live[i].Ino] {
+			continue
+		}
 		if err := empty(ctx, v.Tree, &live[i]); err != nil {
 			return nil, err
 		}
@@ -103,12 +109,10 @@ func (p *Past) removePresent(ctx context.Context, v *session.Visit, t *trace, to
 }
 
 // otherNames returns the hard links from outside tops, and refuses a file that has only such names.
-func otherNames(present *side, tops []string) (links []string, err error) {
+func otherNames(present *side, tops scope) (links []string, err error) {
 	var moved []string
 	for _, names := range present.byInode() {
-		outside := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			return slices.ContainsFunc(tops, func(top string) bool { return isUnder(name, top) })
-		})
+		outside := slices.DeleteFunc(slices.Clone(names), tops.covers)
 		if len(outside) == len(names) {
 			moved = append(moved, outside...)
 		}

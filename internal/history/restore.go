@@ -30,7 +30,7 @@ func (p *Past) Restore(ctx context.Context, ref string, tops []string) (undo str
 		if err != nil {
 			return err
 		}
-		r := &restoring{Tree: v.Tree, delta: d, ctx: ctx, tops: tops, now: map[string]store.Ino{}, hosts: map[store.Ino]store.Ino{}}
+		r := &restoring{Tree: v.Tree, delta: d, ctx: ctx, scope: scopeOf(tops), now: map[string]store.Ino{}, hosts: map[store.Ino]store.Ino{}}
 		if err := r.plan(p); err != nil {
 			return err
 		}
@@ -40,12 +40,12 @@ func (p *Past) Restore(ctx context.Context, ref string, tops []string) (undo str
 	return undo, err
 }
 
-// restoring turns a tree that is at delta.from into delta.to, within tops.
+// restoring turns a tree that is at delta.from into delta.to, within a scope.
 type restoring struct {
 	*tree.Tree
 	delta
-	ctx  context.Context
-	tops []string
+	scope
+	ctx context.Context
 	// paths are those to put back, sorted.
 	paths []string
 	// now is what each path of the delta names in the tree.
@@ -54,13 +54,9 @@ type restoring struct {
 	hosts map[store.Ino]store.Ino
 }
 
-func (r *restoring) covers(path string) bool {
-	return slices.ContainsFunc(r.tops, func(top string) bool { return isUnder(path, top) })
-}
-
 func (r *restoring) plan(p *Past) error {
 	r.paths = slices.DeleteFunc(r.sortedPaths(), func(path string) bool { return !r.covers(path) })
-	for _, top := range r.tops {
+	for top := range r.scope {
 		if err := r.planAbove(p, top); err != nil {
 			return err
 		}

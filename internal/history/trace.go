@@ -13,12 +13,14 @@ import (
 type trace struct {
 	// tops are the inodes that have been at the paths themselves, and when.
 	tops []store.Lived[store.Ino]
-	// inodes are those, and all that has ever been in the directories among them.
+	// inodes are those, and all that was in the directories among them at those times.
 	inodes map[store.Ino]bool
+	// mixed are the directories among them that, under another name, have held something else too.
+	mixed map[store.Ino]bool
 }
 
 func (p *Past) trace(ctx context.Context, id store.ID, paths ...string) (*trace, error) {
-	t := &trace{inodes: map[store.Ino]bool{}}
+	t := &trace{inodes: map[store.Ino]bool{}, mixed: map[store.Ino]bool{}}
 	for _, path := range paths {
 		tops, err := p.follow(ctx, id, path)
 		if err != nil {
@@ -26,22 +28,35 @@ func (p *Past) trace(ctx context.Context, id store.ID, paths ...string) (*trace,
 		}
 		t.tops = append(t.tops, tops...)
 	}
-	for queue := inosOf(t.tops); len(queue) > 0; {
-		for _, ino := range queue {
-			t.inodes[ino] = true
+	seen, parents := map[store.Lived[store.Ino]]bool{}, map[store.Ino][]store.Ino{}
+	for level := t.tops; len(level) > 0; {
+		for _, life := range level {
+			seen[life], t.inodes[life.Row] = true, true
 		}
-		inside, err := p.db.Store.Versions(ctx, id, store.VersionQuery{Dirs: queue})
+		inside, err := p.db.Store.Versions(ctx, id, store.VersionQuery{Dirs: inosOf(level)})
 		if err != nil {
 			return nil, err
 		}
-		queue = nil
 		for _, e := range inside.Entries {
-			if !t.inodes[e.Row.Ino] {
-				queue = append(queue, e.Row.Ino)
-			}
+			parents[e.Row.Ino] = append(parents[e.Row.Ino], e.Row.Parent)
+		}
+		level = slices.DeleteFunc(heldBy(level, inside.Entries), func(life store.Lived[store.Ino]) bool { return seen[life] })
+	}
+	for ino := range parents {
+		if !t.inodes[ino] {
+			t.markAbove(ino, parents)
 		}
 	}
 	return t, nil
+}
+
+func (t *trace) markAbove(ino store.Ino, parents map[store.Ino][]store.Ino) {
+	for _, dir := range parents[ino] {
+		if !t.mixed[dir] {
+			t.mixed[dir] = true
+			t.markAbove(dir, parents)
+		}
+	}
 }
 
 // follow returns what a path has named, and when.
@@ -52,20 +67,25 @@ func (p *Past) follow(ctx context.Context, id store.ID, path string) ([]store.Li
 		if err != nil || len(found.Entries) == 0 {
 			return nil, err
 		}
-		above := map[store.Ino][]store.Span{}
-		for _, dir := range reached {
-			above[dir.Row] = append(above[dir.Row], dir.Span)
-		}
-		reached = nil
-		for _, e := range found.Entries {
-			for _, span := range above[e.Row.Parent] {
-				if both := (store.Span{Born: max(span.Born, e.Born), Died: min(span.Died, e.Died)}); both.Born < both.Died {
-					reached = append(reached, store.Lived[store.Ino]{Span: both, Row: e.Row.Ino})
-				}
+		reached = heldBy(reached, found.Entries)
+	}
+	return reached, nil
+}
+
+// heldBy returns what the entries named during the given lives of their directories, and when.
+func heldBy(dirs []store.Lived[store.Ino], entries []store.Lived[store.Entry]) (held []store.Lived[store.Ino]) {
+	spans := map[store.Ino][]store.Span{}
+	for _, dir := range dirs {
+		spans[dir.Row] = append(spans[dir.Row], dir.Span)
+	}
+	for _, e := range entries {
+		for _, span := range spans[e.Row.Parent] {
+			if both := (store.Span{Born: max(span.Born, e.Born), Died: min(span.Died, e.Died)}); both.Born < both.Died {
+				held = append(held, store.Lived[store.Ino]{Span: both, Row: e.Row.Ino})
 			}
 		}
 	}
-	return reached, nil
+	return held
 }
 
 func inosOf(lives []store.Lived[store.Ino]) (inos []store.Ino) {
