@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/fsmount/fsmount/internal/volume"
 	"github.com/fsmount/fsmount/store"
@@ -85,10 +85,10 @@ func (p *Past) patchOf(ctx context.Context, d delta, c *Change) (string, error) 
 	if texts[0] != texts[1] && (strings.Contains(texts[0], "\x00") || strings.Contains(texts[1], "\x00")) {
 		return leftOut("Binary file")
 	}
-	return gitPatch(c, texts[0], texts[1])
+	return gitPatch(c, texts[0], texts[1]), nil
 }
 
-func gitPatch(c *Change, before, after string) (string, error) {
+func gitPatch(c *Change, before, after string) string {
 	a, b := gitQuote("a/"+c.oldPath()), gitQuote("b/"+c.Path)
 	title := fmt.Sprintf("diff --git %s %s\n", a, b)
 	var header string
@@ -103,11 +103,12 @@ func gitPatch(c *Change, before, after string) (string, error) {
 	if c.From != "" {
 		header += fmt.Sprintf("rename from %s\nrename to %s\n", gitQuote(c.From), gitQuote(c.Path))
 	}
-	hunks, err := udiff.ToUnified(endName(a), endName(b), before, udiff.Lines(before, after), udiff.DefaultContextLines)
-	if err != nil || header+hunks == "" {
-		return "", err
+	// This diff stays close to the edits however many there are, in n log n. Its first line is a title of its own.
+	_, hunks, _ := strings.Cut(string(diff.Diff(endName(a), []byte(before), endName(b), []byte(after))), "\n")
+	if header+hunks == "" {
+		return ""
 	}
-	return title + header + hunks, nil
+	return title + header + hunks
 }
 
 // endName marks the end of a name with spaces, as git does.

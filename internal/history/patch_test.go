@@ -31,14 +31,10 @@ func TestRandomEditsApplyWithGit(t *testing.T) {
 			}
 		}
 		name := fmt.Sprint(i)
-		text, err := gitPatch(&Change{Path: name, old: file, new: file}, before.String(), after.String())
-		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, name), []byte(before.String()), 0o644)
-		}
-		if err != nil {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(before.String()), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		patch.WriteString(text)
+		patch.WriteString(gitPatch(&Change{Path: name, old: file, new: file}, before.String(), after.String()))
 		want[name] = after.String()
 	}
 	git := exec.Command("git", "apply", "--whitespace=nowarn")
@@ -51,5 +47,20 @@ func TestRandomEditsApplyWithGit(t *testing.T) {
 		if got, err := os.ReadFile(filepath.Join(dir, name)); err != nil || string(got) != text {
 			t.Fatalf("file %s holds %.200q, %v; want %.200q", name, got, err, text)
 		}
+	}
+}
+
+func TestManyEditsShowOnlyTheirLines(t *testing.T) {
+	var before, after strings.Builder
+	for i := range 3000 {
+		fmt.Fprintln(&before, i)
+		if i%10 != 0 {
+			fmt.Fprintln(&after, i)
+		}
+	}
+	file := &store.Inode{Mode: store.TypeRegular}
+	_, hunks, _ := strings.Cut(gitPatch(&Change{Path: "f", old: file, new: file}, before.String(), after.String()), "@@")
+	if removed, added := strings.Count(hunks, "\n-"), strings.Count(hunks, "\n+"); removed != 300 || added != 0 {
+		t.Errorf("%d lines are shown as removed and %d as added, want 300 and 0", removed, added)
 	}
 }
