@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/fsmount/fsmount/namespace"
 )
@@ -125,6 +127,9 @@ func (out *output) toStream(w io.Writer, format func(io.Writer) sink) error {
 func (out *output) toFile(to string, format func(io.Writer) sink) error {
 	mode := fs.FileMode(0o666)
 	if info, err := os.Stat(to); err == nil {
+		if !info.Mode().IsRegular() {
+			return fmt.Errorf("%q %w, and is no regular file: export to - and redirect that", to, namespace.ErrExists)
+		}
 		mode = info.Mode().Perm() // a private archive stays private
 	}
 	draft := filepath.Join(filepath.Dir(to), ".fsmount-"+rand.Text())
@@ -142,17 +147,24 @@ func (out *output) toFile(to string, format func(io.Writer) sink) error {
 }
 
 func (out *output) toFolder(to string) (err error) {
-	held, err := os.ReadDir(to)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(to, 0o777); err == nil {
-			defer func() {
-				if err != nil {
-					err = errors.Join(err, os.RemoveAll(to))
-				}
-			}()
-		}
+	// The parents come first: only then does a path with ".." in it tell whether the folder is new.
+	parent, _ := filepath.Split(strings.TrimRight(to, "/"))
+	if err := os.MkdirAll(cmp.Or(parent, "."), 0o777); err != nil {
+		return err
 	}
-	if err != nil {
+	if err = os.Mkdir(to, 0o777); err == nil {
+		defer func() {
+			if err != nil {
+				err = errors.Join(err, os.RemoveAll(to))
+			}
+		}()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	held, err := os.ReadDir(to)
+	if errors.Is(err, syscall.ENOTDIR) {
+		return fmt.Errorf("%q %w, and is no folder: name a folder, or a .tar, .tar.gz or .zip file", to, namespace.ErrExists)
+	} else if err != nil {
 		return err
 	}
 	if len(held) > 0 && !out.Overwrite {

@@ -74,6 +74,22 @@ func TestExportStaysInItsTarget(t *testing.T) {
 	}
 }
 
+func TestExportLeavesWhatIsInItsWay(t *testing.T) {
+	dir := t.TempDir()
+	sh(t, dir, `mkdir held; echo mine >held/file; mkfifo pipe.tar`)
+	ns := fresh(t, quota.Limits{})
+	must(importBytes(t, ns, tarOf("file=theirs")))
+	for _, to := range []string{"new/../held", "held/newer/..", "held/file", "pipe.tar"} {
+		if _, err := Export(t.Context(), ns, dir+"/"+to, Options{}); !errors.Is(err, namespace.ErrExists) {
+			t.Errorf("%s: %v", to, err)
+		}
+	}
+	must(Export(t.Context(), ns, dir+"/a/b/", Options{}))
+	if got := sh(t, dir, `test -p pipe.tar; cat held/file a/b/file`); got != "mine\ntheirs" {
+		t.Errorf("got %q", got)
+	}
+}
+
 type writerFunc func([]byte)
 
 func (f writerFunc) Write(p []byte) (int, error) { f(p); return len(p), nil }

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/fsmount/fsmount/namespace"
 )
+
+var errFolderInTheWay = fmt.Errorf("%w here, and a file in the source: remove or move the folder, and import again", namespace.ErrIsDir)
 
 // node is a file, folder or link that waits to be made.
 type node struct {
@@ -69,8 +72,10 @@ func (n *node) place(w *namespace.Writer, path, sameAs string) error {
 	switch {
 	case errors.Is(err, namespace.ErrNotFound):
 		err = nil
+	case err == nil && there.Mode.IsDir() && !n.mode.IsDir():
+		err = &namespace.PathError{Path: path, Err: errFolderInTheWay}
 	case err == nil && (sameAs != "" || !n.canReuse(there)):
-		err = w.Remove(path, false) // which refuses to put a file in a folder's place
+		err = w.Remove(path, false)
 	}
 	switch {
 	case err != nil:
