@@ -78,6 +78,7 @@ func (c agnoCall) each(do func(*namespace.Namespace) error) (failures error) {
 
 func agnoImportCommand(a *app) *cobra.Command {
 	var o agno.ImportOptions
+	var flags limitFlags
 	cmd := &cobra.Command{
 		Use:   "import URL",
 		Short: "Copy namespaces from Agno's table",
@@ -89,6 +90,8 @@ that was also edited here is left as it is and reported, and the exit code is 4.
 	}
 	cmd.Flags().BoolVar(&o.DryRun, "dry-run", false, "only report what would be done")
 	cmd.Flags().BoolVar(&o.Overwrite, "overwrite", false, "take Agno's version of the files that were edited or deleted here")
+	flags.add(cmd)
+	cmd.PreRun = func(*cobra.Command, []string) { a.newLimits = flags.limits() }
 	return a.onAgnoTable(cmd, agno.OpenSource, func(c agnoCall) (err error) {
 		if len(c.names) == 0 {
 			if c.names, err = c.table.Namespaces(c.ctx); err != nil {
@@ -97,6 +100,11 @@ that was also edited here is left as it is and reported, and the exit code is 4.
 		}
 		reports, rows, conflicts := []agno.Imported{}, [][]string{}, 0
 		err = c.each(func(ns *namespace.Namespace) error {
+			if !o.DryRun {
+				if err := storeLimits(c.ctx, ns, flags.limits()); err != nil {
+					return err
+				}
+			}
 			o.Reopen = func(limits quota.Limits, use func(*namespace.Namespace) error) error {
 				roomier := *a
 				roomier.newLimits = limits

@@ -185,6 +185,23 @@ func TestAgnoOddRowsArriveAndRaiseLimits(t *testing.T) {
 	})
 }
 
+func TestAgnoImportAndForkTakeLimitFlags(t *testing.T) {
+	onSamples(t, func(t *testing.T, table agnoTable) {
+		wantLimit := func(ns, want string) {
+			t.Helper()
+			limits, _ := fsmount(t, 0, "limits --json "+ns)
+			wantPhrases(t, limits, want)
+		}
+		fsmount(t, 0, "agno import --preset agno "+table.url)
+		fsmount(t, 0, "agno import --max-bytes 30MB --dry-run "+table.url)
+		wantLimit("default", `"maxBytes":20000000,`)
+		fsmount(t, 0, "agno import --max-bytes 30MB "+table.url)
+		fsmount(t, 0, "fork default copy --max-file-bytes 5MB")
+		wantLimit("default", `"maxBytes":30000000,"maxFileBytes":1000000,`)
+		wantLimit("copy", `"maxBytes":30000000,"maxFileBytes":5000000,`)
+	})
+}
+
 func TestAgnoImportAgain(t *testing.T) {
 	onSamples(t, func(t *testing.T, table agnoTable) {
 		for _, path := range []string{"same", "there", "here", "both", "deleted-here", "old/gone", "gone-but-edited", "grows"} {

@@ -1,14 +1,14 @@
 package main
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/fsmount/fsmount/internal/history"
 	"github.com/fsmount/fsmount/namespace"
@@ -47,22 +47,27 @@ the present. A file with the same bytes, mode, owner and attributes has not chan
 
 // printPatch passes a patch on unaltered, except to a terminal, which its lines must not drive.
 func (a *app) printPatch(write func(io.Writer) error) error {
-	if file, ok := a.stdout.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !isTerminal(a.stdout) {
 		return write(a.stdout)
 	}
-	var patch, shown strings.Builder
-	if err := write(&patch); err != nil {
-		return err
-	}
-	for line := range strings.Lines(patch.String()) {
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() { w.CloseWithError(write(w)) }()
+	for patch := bufio.NewReader(r); ; {
+		line, err := patch.ReadString('\n')
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
 		cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
 		for i, cell := range cells {
 			cells[i] = printable(cell)
 		}
-		shown.WriteString(strings.Join(cells, "\t") + "\n")
+		if _, err := fmt.Fprintln(a.stdout, strings.Join(cells, "\t")); err != nil {
+			return err
+		}
 	}
-	_, err := io.WriteString(a.stdout, shown.String())
-	return err
 }
 
 func changeRows(indent string, changes []namespace.Difference) (rows [][]string) {
@@ -124,7 +129,7 @@ func logTitle(e namespace.LogEntry) string {
 	if e.Previous == "" {
 		parts = append(parts, "(the oldest retained)")
 	} else if e.Forgotten > 0 {
-		parts = append(parts, fmt.Sprintf("(with the changes of %d moments that are gone)", e.Forgotten))
+		parts = append(parts, fmt.Sprintf("(with the changes of earlier moments, %d gone)", e.Forgotten))
 	}
 	return strings.Join(parts, "  ")
 }

@@ -117,11 +117,12 @@ func snapshotsCommand(a *app) *cobra.Command {
 
 func forkCommand(a *app) *cobra.Command {
 	var ref string
+	var flags limitFlags
 	cmd := &cobra.Command{
 		Use:   "fork NS NEW",
 		Short: "Copy a namespace, without copying its content",
 		Long: `Make the namespace NEW with the files and limits of NS. It has its own lease, quota
-and history, and outlives NS.` + refHelp,
+and history, and outlives NS. Limit flags apply to NEW.` + refHelp,
 		Example:           "  fsmount fork notes attempt-2\n  fsmount fork notes yesterday --at 20h",
 		Args:              takes("NS", "NEW"),
 		ValidArgsFunction: completeArgs(a.completeName),
@@ -131,12 +132,16 @@ and history, and outlives NS.` + refHelp,
 				return err
 			}
 			return a.withNamespace(args[0], func(ctx context.Context, ns *namespace.Namespace) error {
-				_, err := ns.Fork(ctx, name, ref)
-				return err
+				fork, err := ns.Fork(ctx, name, ref)
+				if err != nil {
+					return err
+				}
+				return storeLimits(ctx, fork, flags.limits())
 			})
 		},
 	}
 	refFlag(cmd, &ref, "take the files as they were at `REF`")
+	flags.add(cmd)
 	return cmd
 }
 
