@@ -140,11 +140,16 @@ func TestAttachedSavesBeforeItOverwritesInPlace(t *testing.T) {
 
 func TestAttachedClearsWhatAKilledWriterLeft(t *testing.T) {
 	s := attach(t, quota.Limits{MaxBytes: 100})
-	for _, name := range []string{".fsmount-aside-" + rand.Text(), ".fsmount-aside-mine"} {
-		s.must(os.WriteFile(filepath.Join(s.workspace.Root(), name), noise(45), 0o644))
+	leave := func(suffix string) {
+		s.must(os.WriteFile(filepath.Join(s.workspace.Root(), ".fsmount-aside-"+suffix), noise(45), 0o644))
 	}
-	s.write("a", strings.Repeat("a", 50))
+	leave("mine")
+	leave(rand.Text())
+	s.write("a", "the first")
 	s.wantTree(".fsmount-aside-mine a")
+	leave(rand.Text())
+	s.write("b", "one that needs the room")
+	s.wantTree(".fsmount-aside-mine a b")
 }
 
 func TestAttachedRefusedByTheMountItself(t *testing.T) {

@@ -37,6 +37,8 @@ type site interface {
 	aside() (place, error)
 	// hasSpare reports whether that much can be kept aside.
 	hasSpare(extra quota.Usage) bool
+	// reclaim clears what others left aside, and reports whether that made room.
+	reclaim(keep map[place]bool) bool
 	// sync makes a file durable, unless save will.
 	sync(f *os.File) error
 	// save makes an Update durable that changed these folders.

@@ -126,6 +126,9 @@ func (f *folder) aside() (place, error) {
 
 func (f *folder) hasSpare(quota.Usage) bool { return true }
 
+// reclaim has nothing to gain: what is aside is outside the namespace.
+func (f *folder) reclaim(map[place]bool) bool { return false }
+
 func (f *folder) sync(file *os.File) error { return file.Sync() }
 
 func (f *folder) save(folders map[string]bool) error {

@@ -19,6 +19,10 @@ import (
 	"github.com/fsmount/fsmount/quota"
 )
 
+// glance is how many of the root's names the first write looks through for
+// leftovers. The rest wait until room is short, so that a large root costs nothing.
+const glance = 1000
+
 // Mounted returns the volume of the workspace that is mounted on path. It keeps
 // nothing open between calls, which would keep the mount busy. Each call fails
 // with session.ErrLost unless the directory that it opened is that workspace.
@@ -39,7 +43,7 @@ func Mounted(path, workspace string) *Volume {
 			return nil, nil, errors.Join(explainLoss(err), root.Close())
 		}
 		if writing {
-			swept.Do(m.sweep) // only once, since it lists the root
+			swept.Do(func() { m.sweep(glance, nil) })
 		}
 		return m, root, nil
 	}}
@@ -116,17 +120,24 @@ var asideName = regexp.MustCompile(`^\.fsmount-aside-[A-Z2-7]{26,}$`)
 
 func (m *mount) aside() (place, error) { return place{m.root, ".fsmount-aside-" + rand.Text()}, nil }
 
-// sweep clears what a killed writer left aside, which takes up the quota. The
-// caller has the lock, so no Update is in progress. What it cannot clear is no
-// reason to refuse a write.
-func (m *mount) sweep() {
-	names, _ := (&reader{}).list(place{m.root, ""})
+// sweep clears what a killed writer left aside, among the root's first names or,
+// with 0, all. The caller has the lock, so only what it keeps is in use. What
+// cannot be cleared is no reason to refuse a write.
+func (m *mount) sweep(first int, keep map[place]bool) (cleared bool) {
+	var names []string
+	_ = place{m.root, ""}.open(os.O_RDONLY, func(f *os.File) (err error) {
+		names, err = f.Readdirnames(first)
+		return err
+	})
 	for _, name := range names {
-		if asideName.MatchString(name) {
-			_ = place{m.root, name}.removeAll()
+		if p := (place{m.root, name}); asideName.MatchString(name) && !keep[p] && p.removeAll() == nil {
+			cleared = true
 		}
 	}
+	return cleared
 }
+
+func (m *mount) reclaim(keep map[place]bool) bool { return m.sweep(0, keep) }
 
 // hasSpare asks first, since the mount would report a refusal to its user.
 func (m *mount) hasSpare(extra quota.Usage) bool {

@@ -71,7 +71,11 @@ func (w *writer) admit(growth quota.Usage, size, newSize int64) (err error) {
 		return err
 	}
 	if err := w.limits.Admit(w.used, growth); err != nil {
-		return err
+		if !w.site.reclaim(w.hidden) {
+			return err
+		}
+		w.counted = false
+		return w.admit(growth, size, newSize)
 	}
 	w.used = w.used.Plus(growth)
 	return nil
