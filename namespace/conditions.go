@@ -38,9 +38,12 @@ func (w *Writer) check(path string, content Content, c conditions) error {
 		return fmt.Errorf("%w: it ended after %d of %d bytes", ErrWrongSize, content.Size(), *c.size)
 	}
 	if c.noClobber {
-		if _, err := w.to.Lstat(path); err == nil {
+		switch there, err := w.to.Lstat(path); {
+		case err == nil && there.Mode.IsDir():
+			return errFolderExists
+		case err == nil:
 			return ErrExists
-		} else if !errors.Is(err, ErrNotFound) {
+		case !errors.Is(err, ErrNotFound):
 			return err
 		}
 	}

@@ -62,6 +62,9 @@ var (
 	ErrNotRegular = volume.ErrNotRegular
 )
 
+// errFolderExists is an ErrExists that overwriting would not cure.
+var errFolderExists = fmt.Errorf("%w, and %w", ErrExists, ErrIsDir)
+
 // PathError names the path that an error concerns.
 type PathError = volume.Error
 

@@ -123,6 +123,8 @@ func (w *Writer) move(moved FileInfo, to string, overwrite bool) error {
 	case errors.Is(err, ErrNotFound):
 	case err != nil:
 		return err
+	case !overwrite && replaced.Mode.IsDir() && !moved.Mode.IsDir():
+		return volume.PathError(to, errFolderExists)
 	case !overwrite:
 		return volume.PathError(to, ErrExists)
 	case replaced.Inode == moved.Inode && moved.Links > 1 && !moved.Mode.IsDir():

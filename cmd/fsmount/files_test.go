@@ -70,6 +70,8 @@ func TestFileCommands(t *testing.T) {
 		{"", "cat n none", 6, `"none" not found in namespace "n" of sqlite:`},
 		{"", "mkdir n d/a.md", 4, "exists"},
 		{"", "mv n d/e d/a.md", 4, "--overwrite"},
+		{"", "mv n d/a.md d/e", 4, "is a folder: give the whole path"},
+		{"x", "put n d --no-clobber", 4, "is a folder: give the whole path"},
 		{"", "rm n d", 2, "give -r"},
 		{"", "rm n / -r", 2, "root"},
 		{"", "watch n --since 999", 1, "cursor 999"},

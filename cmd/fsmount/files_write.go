@@ -30,12 +30,20 @@ need be. The file changes at once, when the input ends. A refused write leaves n
 			options = append(options, namespace.NoClobber())
 		}
 		info, err := c.ns.WriteFrom(c.ctx, c.args[0], c.stdin(), options...)
-		return a.reportWritten(info, withCure(err, namespace.ErrExists, "leave out --no-clobber to replace it"))
+		return a.reportWritten(info, withTakenCure(err, "leave out --no-clobber to replace it"))
 	})
 	parsedFlag(cmd.Flags(), &version, "if-version", parseNumber, "write only if the file is at version `N`, as stat shows it")
 	parsedFlag(cmd.Flags(), &size, "size", parseNumber, "refuse input that is not exactly `N` bytes long")
 	cmd.Flags().BoolVar(&noClobber, "no-clobber", false, "write only if nothing is at PATH")
 	return cmd
+}
+
+// withTakenCure advises on a path that is taken. No flag lets a file replace a folder.
+func withTakenCure(err error, cure string) error {
+	if errors.Is(err, namespace.ErrIsDir) {
+		return withCure(err, namespace.ErrIsDir, "give the whole path, with the file's name")
+	}
+	return withCure(err, namespace.ErrExists, cure)
 }
 
 // appendReport is a file after records were appended to it.
@@ -139,8 +147,8 @@ func mvCommand(a *app) *cobra.Command {
 		Example: "  fsmount mv notes plan.md archive/plan.md\n  fsmount mv notes draft.md final.md --overwrite",
 	}, []string{"SRC", "DST"}, func(c fileCall) error {
 		info, err := c.ns.Move(c.ctx, c.args[0], c.args[1], overwrite)
-		if !overwrite {
-			err = withCure(err, namespace.ErrExists, "give --overwrite to replace it")
+		if !overwrite || errors.Is(err, namespace.ErrIsDir) {
+			err = withTakenCure(err, "give --overwrite to replace it")
 		}
 		return a.reportWritten(info, err)
 	})

@@ -26,8 +26,8 @@ var mistakes = []struct {
 	advice string
 }{
 	{namespace.ErrNotFound, ": check the path against a listing"},
-	{namespace.ErrExists, ": choose another path, or set overwrite to true to replace it"},
 	{namespace.ErrIsDir, ": give the path of a file"},
+	{namespace.ErrExists, ": choose another path, or set overwrite to true to replace it"},
 	{namespace.ErrNotDir, ": choose another path"},
 	{namespace.ErrNotEmpty, ""},
 	{namespace.ErrNotRegular, ""},
