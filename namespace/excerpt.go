@@ -1,10 +1,6 @@
 package namespace
 
-import (
-	"unicode/utf8"
-
-	"github.com/fsmount/fsmount/quota"
-)
+import "unicode/utf8"
 
 // Excerpt is a bounded part of a file, and what a pass over all of it found.
 type Excerpt struct {
@@ -58,9 +54,3 @@ func (f *File) StartsBinary() (bool, error) {
 	start, err := f.part(nil, 0, 8<<10)
 	return IsBinary(start), err
 }
-
-// CleanRecords returns records as Contains spells them, or says why it refuses them.
-func CleanRecords(records []string) ([]string, error) { return checkRecords(records) }
-
-// DefaultLimits returns the limits that the namespace gets if a write creates it.
-func (n *Namespace) DefaultLimits() quota.Limits { return n.db.defaults }

@@ -27,6 +27,9 @@ func (db *DB) Namespace(name Name) *Namespace {
 // Name returns the namespace's name.
 func (n *Namespace) Name() Name { return n.name }
 
+// DefaultLimits returns the limits that the namespace gets if a write creates it.
+func (n *Namespace) DefaultLimits() quota.Limits { return n.db.defaults }
+
 // head returns what is committed, for a purpose that needs a database.
 func (n *Namespace) head(ctx context.Context, purpose string) (store.Head, error) {
 	if err := n.db.needDatabase(purpose); err != nil {

@@ -15,8 +15,8 @@ import (
 // MaxRecords is the most that one call of Contains looks up.
 const MaxRecords = 200
 
-// cleanRecords drops the line ends, the empty records, and a leading byte order mark.
-func cleanRecords(raw []string) (records []string, err error) {
+// trimRecords drops the line ends, the empty records, and a leading byte order mark.
+func trimRecords(raw []string) (records []string, err error) {
 	for i, record := range raw {
 		if i == 0 {
 			record = strings.TrimPrefix(record, bom)
@@ -107,7 +107,7 @@ func (w *Writer) AppendRecords(path, text string, unique bool) (added Appended, 
 	if added.Path, err = volume.Clean(path); err != nil {
 		return added, err
 	}
-	records, err := cleanRecords(strings.Split(text, "\n"))
+	records, err := trimRecords(strings.Split(text, "\n"))
 	if err != nil {
 		return added, err
 	}
@@ -167,22 +167,23 @@ type Presence struct {
 // Contains looks for up to MaxRecords whole lines in the text files under a
 // folder, or in one file. Case counts, and line ends do not.
 func (n *Namespace) Contains(ctx context.Context, records []string, dir string) (Presence, error) {
-	if _, err := checkRecords(records); err != nil {
+	if _, err := CleanRecords(records); err != nil {
 		return Presence{}, err
 	}
 	return view(ctx, n, Hint{Path: dir, Content: true}, func(r *Reader) (Presence, error) { return r.Contains(records, dir) })
 }
 
-func checkRecords(records []string) ([]string, error) {
+// CleanRecords returns records as Contains spells them, or says why it refuses them.
+func CleanRecords(records []string) ([]string, error) {
 	if len(records) > MaxRecords {
 		return nil, fmt.Errorf("%w: at most %d can be looked up at once: divide them", ErrBadRecord, MaxRecords)
 	}
-	return cleanRecords(records)
+	return trimRecords(records)
 }
 
 // Contains is Namespace.Contains inside a View or an Update.
 func (r *Reader) Contains(records []string, dir string) (Presence, error) {
-	records, err := checkRecords(records)
+	records, err := CleanRecords(records)
 	if err != nil {
 		return Presence{}, err
 	}

@@ -105,9 +105,7 @@ func (n *Namespace) ReadInput(ctx context.Context, path string, r io.Reader) (st
 		return string(start), err
 	}
 	budget, err := view(ctx, n, Hint{Path: path}, func(r *Reader) (*volume.Budget, error) {
-		info, _ := r.Stat(path) // the write reports a bad path
-		usage, limits, err := r.Usage()
-		return volume.NewBudget(usage, limits, info.Size), err
+		return cleaned(path, func(path string) (*volume.Budget, error) { return volume.BudgetFor(r.vol, path) })
 	})
 	if errors.Is(err, ErrNoNamespace) {
 		budget = volume.NewBudget(quota.Usage{}, n.db.defaults, 0)

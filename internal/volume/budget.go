@@ -20,6 +20,13 @@ func NewBudget(used quota.Usage, limits quota.Limits, replaced int64) *Budget {
 	return &Budget{limits: limits, used: used.Bytes, replaced: replaced}
 }
 
+// BudgetFor returns the budget for content that is meant for the file at path.
+func BudgetFor(r Reader, path string) (*Budget, error) {
+	used, limits, err := r.Usage()
+	replaced, _ := r.Stat(path) // the Update reports a bad path
+	return NewBudget(used, limits, replaced.Size), err
+}
+
 // Reader reads one file's content from r, and fails with a *quota.Error at the
 // first byte too many. The error's Need is thus the least that would be needed.
 func (b *Budget) Reader(r io.Reader) io.Reader { return &budgeted{budget: b, r: r} }

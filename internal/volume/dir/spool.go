@@ -25,10 +25,8 @@ type spool struct {
 // Spool implements volume.Volume.
 func (v *Volume) Spool(ctx context.Context, hint volume.Hint) (volume.Spool, error) {
 	var s spool
-	err := v.View(ctx, hint, func(r volume.Reader) error {
-		used, limits, err := r.Usage()
-		replaced, _ := r.Stat(hint.Path) // the Update judges the path
-		s.budget = volume.NewBudget(used, limits, replaced.Size)
+	err := v.View(ctx, hint, func(r volume.Reader) (err error) {
+		s.budget, err = volume.BudgetFor(r, hint.Path)
 		return err
 	})
 	if errors.Is(err, volume.ErrNoNamespace) {

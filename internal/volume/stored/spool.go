@@ -65,11 +65,10 @@ func (c *spooled) Size() int64 { return c.content.Size }
 // Spool implements volume.Volume.
 func (v Volume) Spool(ctx context.Context, hint volume.Hint) (volume.Spool, error) {
 	s := &spool{ctx: ctx, store: v.DB.Store, budget: volume.NewBudget(quota.Usage{}, v.DB.Defaults, 0)}
-	err := v.View(ctx, volume.Hint{Path: hint.Path}, func(r volume.Reader) error {
-		head := r.(*reader).visit.Head
-		replaced, _ := r.Stat(hint.Path) // the Update reports a bad path
-		s.id, s.budget = head.ID, volume.NewBudget(head.Usage, head.Limits, replaced.Size)
-		return nil
+	err := v.View(ctx, volume.Hint{Path: hint.Path}, func(r volume.Reader) (err error) {
+		s.id = r.(*reader).visit.Head.ID
+		s.budget, err = volume.BudgetFor(r, hint.Path)
+		return err
 	})
 	if err != nil && !errors.Is(err, volume.ErrNoNamespace) {
 		return nil, err

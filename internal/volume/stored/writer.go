@@ -244,3 +244,6 @@ func (w *writer) empty(dir store.Ino) error {
 	}
 	return err
 }
+
+// AsOne has the quota admit the net effect of steps.
+func (w *writer) AsOne(steps func() error) error { return w.visit.AsOne(steps) }
