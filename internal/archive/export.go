@@ -128,7 +128,7 @@ func (out *output) toFile(to string, format func(io.Writer) sink) error {
 	mode := fs.FileMode(0o666)
 	if info, err := os.Stat(to); err == nil {
 		if !info.Mode().IsRegular() {
-			return fmt.Errorf("%q %w, and is no regular file: export to - and redirect that", to, namespace.ErrExists)
+			return fmt.Errorf("%q: %w, and is no regular file: export to - and redirect that", to, namespace.ErrExists)
 		}
 		mode = info.Mode().Perm() // a private archive stays private
 	}
@@ -163,7 +163,7 @@ func (out *output) toFolder(to string) (err error) {
 	}
 	held, err := os.ReadDir(to)
 	if errors.Is(err, syscall.ENOTDIR) {
-		return fmt.Errorf("%q %w, and is no folder: name a folder, or a .tar, .tar.gz or .zip file", to, namespace.ErrExists)
+		return fmt.Errorf("%q: %w, and is no folder: name a folder, or a .tar, .tar.gz or .zip file", to, namespace.ErrExists)
 	} else if err != nil {
 		return err
 	}
