@@ -14,8 +14,8 @@ const (
 	// seenAttribute holds, on the root, the marks of rows that have been imported. It outlives
 	// their files, so a row that has not changed is not brought again once its file is deleted.
 	seenAttribute = "user.agno.seen"
-	// mostSeen keeps the root, which every call reads, small.
-	mostSeen = 600
+	// mostSeen is what fits in the largest attribute that Linux can read.
+	mostSeen = 10_000
 
 	pathDigits, contentDigits, fingerprintBytes = 8, 16, 6
 )
