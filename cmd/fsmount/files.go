@@ -62,11 +62,12 @@ func (a *app) writingCommand(cmd *cobra.Command, names []string, run func(fileCa
 
 // stdin returns the standard input, whose reads a signal can interrupt.
 func (c fileCall) stdin() io.Reader {
+	source := c.cmd.InOrStdin()
 	r, w := io.Pipe()
 	context.AfterFunc(c.ctx, func() { w.CloseWithError(context.Cause(c.ctx)) })
 	go func() {
 		const piece = 256 << 10
-		_, err := io.CopyBuffer(w, struct{ io.Reader }{c.cmd.InOrStdin()}, make([]byte, piece))
+		_, err := io.CopyBuffer(w, struct{ io.Reader }{source}, make([]byte, piece))
 		w.CloseWithError(err)
 	}()
 	return r
