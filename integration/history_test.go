@@ -59,6 +59,16 @@ func TestUndoUnderALiveMount(t *testing.T) {
 	})
 }
 
+func TestRestoringAHardLinkLeavesItsFormerTwinAlone(t *testing.T) {
+	t.Parallel()
+	h := newSQLite(t).host()
+	h.run("ns", "echo text > a; chmod 644 a; ln a b").exits(0)
+	h.ok("snapshot", "ns", "linked")
+	h.run("ns", "rm a; chmod 600 b").exits(0)
+	h.ok("restore", "ns", "linked", "a")
+	equal(t, "the modes", h.run("ns", "stat -c %a a b").exits(0).stdout(), "644\n600\n")
+}
+
 func TestRestoreRespectsTheQuota(t *testing.T) {
 	onBoth(t, func(t *testing.T, db *database) {
 		m := db.host().mount("ns", "--max-bytes", "1000", "--max-files", "2")

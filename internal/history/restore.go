@@ -115,7 +115,8 @@ func (r *restoring) chooseHosts() {
 		// A file that has since moved out of the restored paths must stay as it is there.
 		names := present[want.Ino]
 		outside := slices.ContainsFunc(names, func(name string) bool { return !r.covers(name) })
-		if !outside || r.now[path] == want.Ino || want.Nlink > 1 && sameVersion(want, r.from.paths[names[0]]) {
+		have := r.from.paths[names[0]]
+		if !outside || r.now[path] == want.Ino || want.Nlink > 1 && sameVersion(want, have) && sameAttrs(want, have) && want.Xattrs == have.Xattrs {
 			r.hosts[want.Ino], taken[want.Ino] = want.Ino, true
 		}
 	}
@@ -203,10 +204,14 @@ func (r *restoring) setAttrs(path string, want *store.Inode) error {
 	if err == nil && have.Xattrs != want.Xattrs {
 		err = setXattrs(r.ctx, r.Tree, &have, want.Xattrs)
 	}
-	if err == nil && (have.Mode != want.Mode || have.UID != want.UID || have.GID != want.GID || have.Mtime != want.Mtime || have.Atime != want.Atime) {
+	if err == nil && !sameAttrs(&have, want) {
 		_, err = r.SetAttrs(r.ctx, have.Ino, tree.Attrs{Mode: &want.Mode, UID: &want.UID, GID: &want.GID, Mtime: &want.Mtime, Atime: &want.Atime})
 	}
 	return err
+}
+
+func sameAttrs(a, b *store.Inode) bool {
+	return a.Mode == b.Mode && a.UID == b.UID && a.GID == b.GID && a.Mtime == b.Mtime && a.Atime == b.Atime
 }
 
 func setXattrs(ctx context.Context, t *tree.Tree, inode *store.Inode, xattrs store.Xattrs) error {
