@@ -5,8 +5,8 @@ import (
 )
 
 const (
-	// A window of read-ahead starts small, and doubles each time the last one proves useful.
-	firstWindow = 128 << 10
+	// A window of read-ahead starts small, and grows each time the last one proves useful.
+	firstWindow = 256 << 10
 	lastWindow  = 2 << 20
 	// streamWindows is how many windows are kept ahead of a reader of a large file.
 	streamWindows = 3
@@ -62,7 +62,7 @@ func (t *Tree) planAhead(n *node, off, end int64) aheadPlan {
 // grow returns the size of the window after one of the given size. Read-ahead may use only part of the cache.
 func (t *Tree) grow(size int64) int64 {
 	_, limit := t.reader.Size()
-	return min(max(2*size, firstWindow), lastWindow, limit/(2*mostStreams))
+	return min(max(4*size, firstWindow), lastWindow, limit/(2*mostStreams))
 }
 
 func (t *Tree) planStream(n *node, off, end int64) (plan aheadPlan) {

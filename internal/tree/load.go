@@ -24,6 +24,9 @@ type loadKey struct {
 	listing bool
 }
 
+// everything is the key of a load of the whole namespace.
+var everything = loadKey{listing: true}
+
 // node returns an inode that the caller has been told of.
 func (t *Tree) node(ino store.Ino) (*node, error) {
 	if n := t.nodes[ino]; n != nil {
@@ -64,6 +67,9 @@ func (t *Tree) listing(ino store.Ino) (*node, error) {
 	}
 	if w := t.loads[loadKey{ino, true}]; w != nil {
 		return nil, w
+	}
+	if t.loads[everything] != nil {
+		return nil, t.loadDirs([]store.Ino{ino}, 0)
 	}
 	return nil, t.loadDirs([]store.Ino{ino}, prefetchNodes)
 }
@@ -142,11 +148,16 @@ func (d *directory) appendSubdirs(inos []store.Ino) []store.Ino {
 	return inos
 }
 
-// Prefetch starts to load a mounted tree's directories, from the root down.
+// Prefetch starts to load a mounted tree: whole if it is small, which takes the
+// database three scans and no look-ups, and otherwise from the root down.
 func (t *Tree) Prefetch() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_ = t.loadDirs([]store.Ino{store.Root}, prefetchNodes)
+	if used := t.ledger.Usage; used.Files+used.Dirs <= prefetchNodes {
+		_ = t.load(store.Query{All: true}, []loadKey{everything}, nil)
+	} else {
+		_ = t.loadDirs([]store.Ino{store.Root}, prefetchNodes)
+	}
 }
 
 // Preload loads the rows of q in one query, so that the calls which need them will not.
@@ -243,6 +254,11 @@ func (t *Tree) merge(q store.Query, rows *store.Rows) {
 	t.noteAbsent(q.From, q.Path, entries)
 	for _, ino := range q.Dirs {
 		if n := t.nodes[ino]; n != nil {
+			n.dir.complete = true
+		}
+	}
+	for i := 0; q.All && i < len(rows.Inodes); i++ {
+		if n := t.nodes[rows.Inodes[i].Ino]; n != nil && n.dir != nil {
 			n.dir.complete = true
 		}
 	}
