@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"sync"
 	"syscall"
 
@@ -56,6 +58,7 @@ func newDaemon(o order, log *zap.Logger) *daemon {
 
 // serve is the daemon's whole life. A daemon in the foreground has no starter.
 func (d *daemon) serve(s *starter) error {
+	defer runtime.KeepAlive(paceCollector())
 	stopProfile, err := startProfile(d.ProfileDir)
 	if err == nil {
 		err = errors.Join(d.mountAndWait(s), stopProfile())
@@ -67,6 +70,16 @@ func (d *daemon) serve(s *starter) error {
 	close(d.ended)
 	d.talks.Wait()
 	return err
+}
+
+// paceCollector bounds the garbage beside a full cache, which the default would
+// let double it. The ballast is never touched, and spares a small heap constant collections.
+func paceCollector() (ballast []byte) {
+	if os.Getenv("GOGC") != "" {
+		return nil
+	}
+	debug.SetGCPercent(60)
+	return make([]byte, 12<<20)
 }
 
 func (d *daemon) mountAndWait(s *starter) (err error) {

@@ -56,7 +56,7 @@ func (t *Tree) planAhead(n *node, off, end int64) aheadPlan {
 		a.size = 0
 	}
 	a.used = false
-	return aheadPlan{along: t.nextWindow(n, t.appendRanges(nil, n, 0, n.Size))}
+	return aheadPlan{along: t.appendEarlier(t.nextWindow(n, t.appendRanges(nil, n, 0, n.Size)), n)}
 }
 
 // grow returns the size of the window after one of the given size. Read-ahead may use only part of the cache.
@@ -98,14 +98,34 @@ func (t *Tree) nextWindow(n *node, ranges []store.BlockRange) []store.BlockRange
 	a.window++
 	a.size = t.grow(a.size)
 	for room, steps := a.size, 0; room > 0 && steps < mostSteps && n != nil; steps++ {
-		n = t.following(n)
-		if n != nil && n.extents.Len() > 0 && n.Size <= store.SmallFile && !t.reader.Has(n.firstFrom(0).row(n.Ino)) {
+		if n = t.following(n); t.isWorthFetching(n) {
 			ranges = t.appendRanges(ranges, n, 0, n.Size)
 			n.window, room = a.window, room-n.Allocated
 		}
 	}
 	a.last = n
 	return ranges
+}
+
+// appendEarlier appends the small files before n in its directory, since some programs walk backwards.
+func (t *Tree) appendEarlier(ranges []store.BlockRange, n *node) []store.BlockRange {
+	parent := t.nodes[n.parent]
+	if parent == nil {
+		return ranges
+	}
+	order := parent.dir.order
+	end := len(order) - len(parent.dir.after(n.cookie))
+	for room, i := t.ahead.size, end-1; room > 0 && i >= max(0, end-mostSteps); i-- {
+		if sibling := order[i].node; sibling != n && t.isWorthFetching(sibling) {
+			ranges = t.appendRanges(ranges, sibling, 0, sibling.Size)
+			room -= sibling.Allocated
+		}
+	}
+	return ranges
+}
+
+func (t *Tree) isWorthFetching(n *node) bool {
+	return n != nil && n.extents.Len() > 0 && n.Size <= store.SmallFile && !t.reader.Has(n.firstFrom(0).row(n.Ino))
 }
 
 // following returns the node after n in a depth-first walk of what is loaded.

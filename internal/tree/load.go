@@ -68,10 +68,15 @@ func (t *Tree) listing(ino store.Ino) (*node, error) {
 	if w := t.loads[loadKey{ino, true}]; w != nil {
 		return nil, w
 	}
-	if t.loads[everything] != nil {
+	if t.loads[everything] != nil || !t.opts.Mounted {
 		return nil, t.loadDirs([]store.Ino{ino}, 0)
 	}
-	return nil, t.loadDirs([]store.Ino{ino}, prefetchNodes)
+	w := t.loadDirs([]store.Ino{ino}, prefetchNodes)
+	// A walk that has outrun the last round goes on to this directory's siblings.
+	if parent := t.nodes[n.parent]; parent != nil {
+		_ = t.loadDirs(appendSubdirs(nil, parent.dir.after(n.cookie)), prefetchNodes)
+	}
+	return nil, w
 }
 
 // child returns a directory, and what a name in it stands for, or nil. The rest
@@ -108,7 +113,7 @@ func (t *Tree) loadInodes(inos ...store.Ino) error {
 	})
 }
 
-// loadDirs loads some of the queued directories. A mounted tree goes on to the
+// loadDirs loads some of the queued directories. It goes on to the
 // rest, and to those that it finds below them, until the budget of nodes is spent.
 func (t *Tree) loadDirs(queue []store.Ino, budget int) *wait {
 	var dirs []store.Ino
@@ -123,13 +128,10 @@ func (t *Tree) loadDirs(queue []store.Ino, budget int) *wait {
 		return nil
 	}
 	return t.load(store.Query{Dirs: dirs}, keys, func() error {
-		if !t.opts.Mounted {
-			return nil
-		}
 		for _, ino := range dirs {
 			if n := t.nodes[ino]; n != nil {
 				budget -= len(n.dir.order)
-				queue = n.dir.appendSubdirs(queue)
+				queue = appendSubdirs(queue, n.dir.order)
 			}
 		}
 		if budget > 0 {
@@ -139,8 +141,8 @@ func (t *Tree) loadDirs(queue []store.Ino, budget int) *wait {
 	})
 }
 
-func (d *directory) appendSubdirs(inos []store.Ino) []store.Ino {
-	for _, e := range d.order {
+func appendSubdirs(inos []store.Ino, entries []*dirent) []store.Ino {
+	for _, e := range entries {
 		if e.node != nil && e.node.dir != nil {
 			inos = append(inos, e.node.Ino)
 		}

@@ -43,7 +43,7 @@ func (t *Tree) LoadBelow(ctx context.Context, top store.Ino, depth int) error {
 				}
 				for _, ino := range dirs {
 					if n := t.nodes[ino]; n != nil {
-						below = n.dir.appendSubdirs(below)
+						below = appendSubdirs(below, n.dir.order)
 					}
 				}
 				return nil

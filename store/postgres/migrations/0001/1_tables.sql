@@ -113,8 +113,7 @@ CREATE TABLE fsmount.extents (
     len    int NOT NULL,
     PRIMARY KEY (family, ns, ino, died, off)
 );
--- A fork repeats every key here, and with room to spare does so without splitting every page.
-CREATE INDEX extents_blob ON fsmount.extents (family, blob, skip) WITH (fillfactor = 70) WHERE len > 0;
+CREATE INDEX extents_blob ON fsmount.extents (family, blob, skip) WHERE len > 0;
 CREATE INDEX extents_dead ON fsmount.extents (family, ns, died) WHERE died < 9223372036854775807;
 
 -- Block idx holds its blob's bytes from idx * 8000.
