@@ -16,7 +16,7 @@ func isolate(t *testing.T) (home string) {
 	t.Helper()
 	home = t.TempDir()
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "FSMOUNT_") {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "FSMOUNT_") && !strings.HasPrefix(name, "FSMOUNT_TEST_") {
 			t.Setenv(name, "")
 		}
 	}
