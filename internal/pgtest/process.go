@@ -3,6 +3,7 @@ package pgtest
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -49,13 +51,24 @@ func unprivileged() (*syscall.Credential, error) {
 	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, errors.Join(uidErr, gidErr)
 }
 
-func freePort() (int, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
+// Ports come from below those that the kernel hands out, or another listener
+// could be given one while its server is being made or is down.
+const firstPort, portCount = 10_000, 20_000
+
+var (
+	portStart  = rand.IntN(portCount)
+	portsTried atomic.Int64
+)
+
+func freePort() (port int, err error) {
+	for range 100 {
+		port = firstPort + (portStart+int(portsTried.Add(1)))%portCount
+		var l net.Listener
+		if l, err = net.Listen("tcp", home{port: port}.Addr()); err == nil {
+			return port, l.Close()
+		}
 	}
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port, nil
+	return 0, err
 }
 
 // Addr is the host and port that the server listens on.
