@@ -2,8 +2,6 @@ package fusefs
 
 import (
 	"encoding/json"
-	"os"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -14,7 +12,6 @@ import (
 	"github.com/fsmount/fsmount/internal/session"
 	"github.com/fsmount/fsmount/internal/status"
 	"github.com/fsmount/fsmount/internal/tree"
-	"github.com/fsmount/fsmount/namespace"
 	"github.com/fsmount/fsmount/store"
 )
 
@@ -168,12 +165,7 @@ func (fs *fileSystem) setXattr(cancel <-chan struct{}, in *fuse.InHeader, name, 
 
 func (fs *fileSystem) status(c *call) []byte {
 	fs.tree.Settle(c)
-	s := fs.session.Stats()
-	text, _ := json.Marshal(status.Mount{ // nothing in it can fail to be encoded
-		Workspace: namespace.StoredName(s.Name).String(), PID: os.Getpid(), Goroutines: runtime.NumGoroutine(), Usage: s.Usage, Limits: s.Limits,
-		ReadOnly: fs.server.opts.ReadOnly, Lost: fs.tree.Err() != nil, UnsavedBytes: s.UnsavedBytes,
-		Requests: fs.server.requests.Load(), Queries: s.Queries, Commits: s.Commits, Refusals: s.Refusals, LastRefusal: s.LastRefusal,
-	})
+	text, _ := json.Marshal(fs.server.Status()) // nothing in it can fail to be encoded
 	return text
 }
 

@@ -42,6 +42,8 @@ type Options struct {
 	// DBTimeout is how long a call waits for the database before it fails with EIO.
 	DBTimeout time.Duration
 	Logger    *zap.Logger
+	// Journals counts those that await recovery. It must be quick.
+	Journals func() int
 	// DisabledCapabilities are treated as if the kernel did not offer them.
 	DisabledCapabilities uint64
 }
@@ -53,7 +55,8 @@ type Server struct {
 	protocol *fuse.ProtocolServer
 	device   device
 	offered  uint64 // the kernel's capabilities
-	requests atomic.Int64
+	session  session.Session
+	tally    tally
 
 	// inline is the call that the reading goroutine is handling.
 	inline    atomic.Pointer[call]
@@ -70,7 +73,7 @@ func Mount(dir string, s session.Session, o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := &Server{opts: o, dir: dir, spares: make(chan *call, spareCalls), done: make(chan struct{})}
+	server := &Server{opts: o, dir: dir, session: s, spares: make(chan *call, spareCalls), done: make(chan struct{})}
 	server.protocol = fuse.NewProtocolServer(&fileSystem{fuse.NewDefaultRawFileSystem(), server, s, s.Tree()}, &fuse.MountOptions{
 		MaxWrite: maxTransfer, MaxBackground: maxBackground, ExplicitDataCacheControl: true, EnableSymlinkCaching: true,
 		ExtraCapabilities: fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_NO_OPENDIR_SUPPORT, DisabledCapabilities: fuse.CAP_PASSTHROUGH,
@@ -142,7 +145,7 @@ func (s *Server) read() {
 			}
 			return
 		}
-		s.requests.Add(1)
+		s.tally.request(c.in)
 		s.inline.Store(c)
 		s.answer(c, n)
 	}
@@ -151,6 +154,7 @@ func (s *Server) read() {
 func (s *Server) answer(c *call, size int) {
 	c.request[0], c.reply[0] = c.in[:size], c.out
 	if n, _ := s.protocol.HandleRequest(c.request[:], c.reply[:]); n > 0 {
+		s.tally.reply(c.out)
 		// ENOENT says that the caller no longer waits, and ENODEV that the mount is gone.
 		if err := s.device.reply(c.out[:n]); err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENODEV) {
 			s.opts.Logger.Error("cannot answer the kernel", zap.Error(err))

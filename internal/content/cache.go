@@ -26,6 +26,8 @@ type Cache struct {
 	used    int64
 	blocks  *simplelru.LRU[store.BlockKey, []byte]
 	loading map[store.BlockKey]*fetch
+
+	hits, misses int64
 }
 
 // NewCache returns a cache of about size bytes.
@@ -42,6 +44,13 @@ func (c *Cache) Size() (used, limit int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.used, c.limit
+}
+
+// Lookups counts the blocks that readers found in the cache, and those that they waited for.
+func (c *Cache) Lookups() (hits, misses int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.hits, c.misses
 }
 
 // Add keeps the blocks that are intact, and takes over their data.

@@ -107,9 +107,11 @@ func (r *Reader) readCached(pieces []Piece, along []store.BlockRange) (waiting [
 			p.into = rest[:min(len(rest), store.BlockSize-p.skip)]
 			at, rest = at+len(p.into), rest[len(p.into):]
 			if data, ok := r.blocks.Get(p.key); ok {
+				r.hits++
 				err = p.fill(data)
 				continue
 			}
+			r.misses++
 			own = r.want(own, p.key)
 			p.fetch = r.loading[p.key]
 			waiting = append(waiting, p)

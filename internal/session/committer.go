@@ -79,7 +79,8 @@ func (h *Holder) commit(cut *tree.Cut) {
 		err := h.db.send(h.life, h.db.forever, cut.Batch)
 		if err == nil {
 			h.tree.Committed(cut)
-			h.commits.Add(1)
+			h.commits.note(start)
+			h.db.commits.note(start)
 			h.endRound(cut.Changes, nil)
 			if cut.Fragments {
 				signal(h.fragmented)

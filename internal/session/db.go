@@ -11,17 +11,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/fsmount/fsmount/internal/content"
+	"github.com/fsmount/fsmount/internal/status"
 	"github.com/fsmount/fsmount/internal/tree"
 	"github.com/fsmount/fsmount/quota"
 	"github.com/fsmount/fsmount/store"
@@ -61,6 +59,7 @@ type DB struct {
 	Store   store.Store
 	forever store.Store
 	queries atomic.Int64
+	commits commitTimes
 	outage  outage
 	writers keyedLock
 	mounts  sightings
@@ -84,16 +83,9 @@ type Session interface {
 	// Done is closed when the session ends, and Err then says why.
 	Done() <-chan struct{}
 	Err() error
-	Stats() Stats
+	Status() status.Mount
 	// Close saves everything and frees the lease.
 	Close(ctx context.Context) error
-}
-
-// Stats describes a session.
-type Stats struct {
-	tree.Stats
-	Name             string // as stored
-	Queries, Commits int64
 }
 
 // seed describes a new, empty namespace.
@@ -129,13 +121,8 @@ func (db *DB) head(ctx context.Context, q store.Query) (store.Head, error) {
 	return rows.Head, nil
 }
 
-const (
-	// inlineContent is the most content that travels in a commit. More is sent ahead, which is quicker.
-	inlineContent = 256 << 10
-	// splitContent is the least that is sent in two halves at once, so that the
-	// server works on one while it waits for the disk with the other.
-	splitContent = 2 << 20
-)
+// inlineContent is the most content that travels in a commit. More is sent ahead, which is quicker.
+const inlineContent = 256 << 10
 
 // send commits a batch, to which it adds the author.
 func (db *DB) send(ctx context.Context, s store.Store, b store.Batch) error {
@@ -148,26 +135,16 @@ func (db *DB) send(ctx context.Context, s store.Store, b store.Batch) error {
 		return s.Commit(ctx, &b)
 	}
 	// Named after its first blob, a stage is the same on every attempt, and no other batch's.
-	stages := map[store.Token][]store.Block{b.Blocks[0].Blob: b.Blocks}
-	if half := len(b.Blocks) / 2; size >= splitContent && os.Getenv("XSPLIT") != "0" {
-		half -= int(b.Blocks[half].Index)
-		stages[b.Blocks[0].Blob] = b.Blocks[:half]
-		stages[b.Blocks[half].Blob] = b.Blocks[half:]
-	}
-	own := slices.Collect(maps.Keys(stages))
-	b.Blocks, b.Stages = nil, slices.Concat(b.Stages, own)
+	blocks, stage := b.Blocks, b.Blocks[0].Blob
+	b.Blocks, b.Stages = nil, append(slices.Clip(b.Stages), stage)
 	for attempt := 1; ; attempt++ {
-		var sending errgroup.Group
-		for stage, blocks := range stages {
-			sending.Go(func() error { return s.Stage(ctx, b.Namespace, stage, blocks) })
-		}
-		if err := sending.Wait(); err != nil {
+		if err := s.Stage(ctx, b.Namespace, stage, blocks); err != nil {
 			return fmt.Errorf("sending content: %w", err)
 		}
 		// A stage is not durable by itself, so a crash of the database can lose it.
 		err := s.Commit(ctx, &b)
 		if isContention(err) {
-			_ = s.Unstage(ctx, b.Namespace, own) // they expire by themselves
+			_ = s.Unstage(ctx, b.Namespace, []store.Token{stage}) // it expires by itself
 		}
 		if !errors.Is(err, store.ErrStageLost) || attempt == 5 {
 			return err

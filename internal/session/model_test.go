@@ -256,7 +256,7 @@ func (m *model) run(steps int) {
 			m.must(guest.View(m.ctx, rootQuery, func(v *session.Visit) error { return m.compare(v.Tree) }))
 		case choice < 93:
 			m.must(h.Sync(m.ctx))
-			saved := h.Stats().Base.Seq
+			saved := h.Tree().Stats().Base.Seq
 			m.eventually("the follower catches up", func() bool { return follower.Stats().Base.Seq >= saved })
 			m.must(m.compare(follower.Tree()))
 		case choice < 95:

@@ -22,7 +22,7 @@ type resident struct {
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
 	onStale atomic.Pointer[func(tree.Stale)]
-	commits atomic.Int64
+	commits commitTimes
 }
 
 func (r *resident) begin(db *DB, name string) {
@@ -91,9 +91,4 @@ func (r *resident) endsUnblocked(done <-chan struct{}) bool {
 			}
 		}
 	}
-}
-
-// Stats implements Session.
-func (r *resident) Stats() Stats {
-	return Stats{Stats: r.tree.Stats(), Name: r.name, Queries: r.db.queries.Load(), Commits: r.commits.Load()}
 }

@@ -19,7 +19,8 @@ const Attribute = "system.fsmount.status"
 // VersionAttribute can be read on any file of a mount, and holds its version in decimal.
 const VersionAttribute = "system.fsmount.version"
 
-// Mount is the state of a mount.
+// Mount is the state of a mount. At the top of a mount of many namespaces, it has
+// no Workspace or Limits, and sums the rest over the namespaces that are open.
 type Mount struct {
 	Workspace string `json:"workspace"`
 	PID       int    `json:"pid"`
@@ -27,16 +28,60 @@ type Mount struct {
 	quota.Limits
 	ReadOnly bool `json:"readOnly"`
 	Lost     bool `json:"lost"`
-	// UnsavedBytes is about how much has been acknowledged and not yet committed.
-	UnsavedBytes int64 `json:"unsavedBytes"`
-	// Requests come from the kernel, and Queries go to the database.
-	Requests   int64 `json:"requests"`
-	Queries    int64 `json:"queries"`
-	Commits    int64 `json:"commits"`
-	Goroutines int   `json:"goroutines"`
+	// Ready says that changes are being accepted: the lease is known to be held, or none is needed now.
+	Ready bool `json:"ready"`
+	// UnsavedBytes is about how much has been acknowledged and not yet committed, the oldest of it UnsavedSeconds ago.
+	UnsavedBytes   int64     `json:"unsavedBytes"`
+	UnsavedSeconds float64   `json:"unsavedSeconds"`
+	Commits        int64     `json:"commits"`
+	CommitSeconds  Histogram `json:"commitSeconds"`
 	// Refusals counts the calls that a quota refused.
 	Refusals    int64        `json:"refusals"`
 	LastRefusal *quota.Error `json:"lastRefusal,omitempty"`
+	// Daemon is left zero within one of many namespaces, whose users may learn nothing of the others.
+	Daemon
+}
+
+// Daemon is the state of the process behind a mount.
+type Daemon struct {
+	// Namespaces counts those that are open.
+	Namespaces int `json:"namespaces"`
+	// Requests come from the kernel, and Queries go to the database.
+	Requests int64 `json:"requests"`
+	Queries  int64 `json:"queries"`
+	// Calls splits Requests by operation, and Errors counts the failed ones by errno. Both have few keys.
+	Calls  map[string]int64 `json:"calls,omitempty"`
+	Errors map[string]int64 `json:"errors,omitempty"`
+	// CacheHits and CacheMisses count blocks of content.
+	CacheBytes  int64 `json:"cacheBytes"`
+	CacheLimit  int64 `json:"cacheLimit"`
+	CacheHits   int64 `json:"cacheHits"`
+	CacheMisses int64 `json:"cacheMisses"`
+	// Journals counts those in the state folder that await `fsmount recover`.
+	Journals   int `json:"journals"`
+	Goroutines int `json:"goroutines"`
+}
+
+// Bounds are the upper ends, in seconds, of a Histogram's buckets.
+var Bounds = [...]float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10}
+
+// Histogram is a spread of times.
+type Histogram struct {
+	// AtMost counts, for each of Bounds, the times that did not exceed it.
+	AtMost [len(Bounds)]uint64 `json:"atMost"`
+	Count  uint64              `json:"count"`
+	Sum    float64             `json:"sum"`
+}
+
+// Observe takes in one time.
+func (h *Histogram) Observe(seconds float64) {
+	for i, bound := range Bounds {
+		if seconds <= bound {
+			h.AtMost[i]++
+		}
+	}
+	h.Count++
+	h.Sum += seconds
 }
 
 // Read asks the mount that dir is on.
@@ -54,7 +99,7 @@ func IsAbsent(err error) bool { return errors.Is(err, unix.ENOTSUP) || errors.Is
 
 func read(dir string, get func([]byte) (int, error)) (Mount, error) {
 	var m Mount
-	buf := make([]byte, 8<<10) // the longest name takes half
+	buf := make([]byte, 12<<10) // the longest name takes a third
 	n, err := get(buf)
 	if err == nil {
 		err = json.Unmarshal(buf[:n], &m)

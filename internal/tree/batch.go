@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/fsmount/fsmount/internal/content"
 	"github.com/fsmount/fsmount/store"
@@ -24,6 +25,7 @@ type batch struct {
 	base    store.Moment
 	id      store.Token
 	weight  int64
+	since   time.Time // of its first change
 	nodes   map[store.Ino]*node
 	drops   []store.Ino
 	entries map[entryKey]entryChange
@@ -54,6 +56,9 @@ func (t *Tree) beginBatch(base store.Moment) {
 
 func (t *Tree) addWeight(weight int64) {
 	before := t.open.weight
+	if before == 0 {
+		t.open.since = time.Now()
+	}
 	t.open.weight += weight
 	t.written += weight
 	urgent := t.open.weight >= urgentWeight
@@ -96,6 +101,7 @@ type Cut struct {
 	// Fragments says that Fragmented has something to report.
 	Fragments bool
 	Weight    int64
+	since     time.Time
 	blobs     map[store.Token][]byte
 }
 
@@ -123,7 +129,7 @@ func (t *Tree) cut() *Cut {
 	if b.weight == 0 {
 		return nil
 	}
-	c := &Cut{Changes: t.changes, Weight: b.weight, blobs: map[store.Token][]byte{}, Batch: store.Batch{
+	c := &Cut{Changes: t.changes, Weight: b.weight, since: b.since, blobs: map[store.Token][]byte{}, Batch: store.Batch{
 		Namespace: t.id, Base: b.base, ID: b.id, Ledger: t.ledger, DropInodes: b.drops, DropExtents: b.cuts,
 		Inodes: make([]store.Inode, 0, len(b.nodes)), Entries: make([]store.Entry, 0, len(b.entries)),
 	}}

@@ -274,17 +274,21 @@ type Stats struct {
 	Changes      uint64
 	Written      int64
 	UnsavedBytes int64
-	Refusals     int64
-	LastRefusal  *quota.Error
+	// UnsavedSince is when the oldest of those was made, if there is one.
+	UnsavedSince time.Time
+	// Distrusted says that changes wait for the lease to be renewed.
+	Distrusted  bool
+	Refusals    int64
+	LastRefusal *quota.Error
 }
 
 // Stats reports on the tree, even after Fail.
 func (t *Tree) Stats() Stats {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := Stats{t.ledger, t.base, t.changes, t.written, t.open.weight, t.refusals, t.lastRefusal}
+	s := Stats{t.ledger, t.base, t.changes, t.written, t.open.weight, t.open.since, t.opts.Leased && !t.gate.trusts(time.Now()), t.refusals, t.lastRefusal}
 	if t.sending != nil {
-		s.UnsavedBytes += t.sending.Weight
+		s.UnsavedBytes, s.UnsavedSince = s.UnsavedBytes+t.sending.Weight, t.sending.since
 	}
 	return s
 }
