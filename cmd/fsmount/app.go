@@ -29,11 +29,13 @@ type app struct {
 	// started is set once the command line has been accepted.
 	started bool
 
-	db, workDir, stateDir string
-	values                namespace.Values
-	label                 string
-	json                  bool
-	level                 *zapcore.Level
+	db, dbFile        string
+	requireDB         bool
+	workDir, stateDir string
+	values            namespace.Values
+	label             string
+	json              bool
+	level             *zapcore.Level
 	// newLimits override the default limits of a namespace that the command makes.
 	newLimits quota.Limits
 }
@@ -41,6 +43,8 @@ type app struct {
 func (a *app) addFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.db, "db", "", "the database `URL`: postgres://..., sqlite:PATH or dir:PATH (or set FSMOUNT_DB)")
+	flags.StringVar(&a.dbFile, "db-file", "", "read the database URL from the file at `PATH` (or set FSMOUNT_DB_FILE)")
+	flags.BoolVar(&a.requireDB, "require-db", false, "refuse to use the default database (or set FSMOUNT_REQUIRE_DB=1)")
 	flags.StringVarP(&a.workDir, "work-dir", "d", "", "keep the default database in `DIR`/.fsmount/")
 	flags.StringVar(&a.stateDir, "state-dir", "", "keep journals and other local state in `DIR` (or set FSMOUNT_STATE_DIR)")
 	flags.StringVar(&a.values.UserID, "user-id", "", "the `ID` for {user_id} in a name")
@@ -61,7 +65,7 @@ func (a *app) addFlags(root *cobra.Command) {
 // start runs before every command.
 func (a *app) start(cmd *cobra.Command, _ []string) error {
 	// An unset shell variable must not send a script to the default.
-	for _, name := range []string{"db", "work-dir", "state-dir", "dir"} {
+	for _, name := range []string{"db", "db-file", "work-dir", "state-dir", "dir"} {
 		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
 		}
@@ -77,24 +81,6 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 // name parses an NS argument.
 func (a *app) name(arg string) (namespace.Name, error) { return namespace.ParseName(arg, a.values) }
-
-// databaseURL returns the database that was named, or else makes room for the default one.
-func (a *app) databaseURL() (string, error) {
-	if url := cmp.Or(a.db, os.Getenv("FSMOUNT_DB")); url != "" {
-		return url, nil
-	}
-	folder := filepath.Join(xdg.DataHome, "fsmount")
-	if a.workDir != "" {
-		folder = filepath.Join(a.workDir, ".fsmount")
-	} else if os.Getenv("FSMOUNT_ROOT") != "" {
-		return "", exit.Errorf(exit.Usage, "no database is named, and inside a workspace (FSMOUNT_ROOT is set) the default one is not used: give --db, or run this outside")
-	}
-	folder, err := privateFolder(folder)
-	if err != nil {
-		return "", fmt.Errorf("no room for the default database: %w: name one with --db or --work-dir", err)
-	}
-	return "sqlite:" + filepath.Join(folder, "fsmount.db"), nil
-}
 
 // stateFolder returns the absolute path of the state folder, making it if need be.
 func (a *app) stateFolder() (string, error) {

@@ -8,13 +8,19 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fsmount/fsmount/internal/exit"
 )
 
-func main() { os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr)) }
+func main() {
+	if filepath.Base(os.Args[0]) == mountHelper {
+		os.Exit(executeHelper(os.Args[1:], os.Stdout, os.Stderr))
+	}
+	os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr))
+}
 
 // execute runs a command line and returns its exit code.
 func execute(args []string, stdout, stderr io.Writer) int {
