@@ -2,6 +2,8 @@
 # Shared by the scripts: installing tools, a throw-away Postgres, cleaning up.
 # Sourcing it moves to the repository's root and makes the folder $scratch.
 
+# Tests run in their packages' folders, so a relative path would lead nowhere.
+[[ ${FSMOUNT_TEST_PGBIN:-/} == /* ]] || FSMOUNT_TEST_PGBIN=$PWD/$FSMOUNT_TEST_PGBIN
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 say() { printf '%s: %s\n' "$0" "$*" >&2; }
@@ -43,7 +45,13 @@ postgres_bin() {
 	[[ -n $found ]] && echo "$found"
 }
 
-need_postgres() { postgres_bin >/dev/null || install_packages postgresql; }
+need_postgres() {
+	postgres_bin >/dev/null || install_packages postgresql
+	[[ -n ${FSMOUNT_TEST_PGBIN:-} ]] || return 0
+	[[ -x $FSMOUNT_TEST_PGBIN/initdb ]] || die "FSMOUNT_TEST_PGBIN must be the folder that holds Postgres's initdb, and $FSMOUNT_TEST_PGBIN does not"
+	say "starting servers from $("$FSMOUNT_TEST_PGBIN/postgres" --version)"
+	[[ -z ${FSMOUNT_TEST_POSTGRES:-} ]] || say "most tests use the server in FSMOUNT_TEST_POSTGRES instead: unset it to test only this version"
+}
 
 need_c_headers() { [[ -e /usr/include/stdio.h ]] || install_packages libc6-dev; }
 

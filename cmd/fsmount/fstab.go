@@ -7,9 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"github.com/spf13/pflag"
 
 	"github.com/fsmount/fsmount/internal/exit"
+	"github.com/fsmount/fsmount/internal/status"
+	"github.com/fsmount/fsmount/namespace"
 )
 
 // mountHelper is the name under which mount(8) runs this program for `mount -t fsmount`.
@@ -33,12 +36,12 @@ var inertOptions = []string{
 
 // executeHelper is execute for mount(8)'s command line and exit codes.
 func executeHelper(args []string, stdout, stderr io.Writer) int {
-	line, fake, err := helperCommand(args)
+	line, idle, err := helperCommand(args)
 	if err != nil {
 		(&app{stderr: stderr}).warn(fmt.Sprintf("%v\nUsage: mount -t fsmount NS DIR -o db-file=PATH[,FLAG[=VALUE]...]", err))
 		return mountMisused
 	}
-	if fake {
+	if idle {
 		return 0
 	}
 	switch execute(line, stdout, stderr) {
@@ -51,12 +54,13 @@ func executeHelper(args []string, stdout, stderr io.Writer) int {
 }
 
 // helperCommand turns `NS DIR [-sfnv] [-o OPTIONS] [-t TYPE]` into a mount command.
-func helperCommand(args []string) (line []string, fake bool, err error) {
+// It is idle if there is no call to run it.
+func helperCommand(args []string) (line []string, idle bool, err error) {
 	given := pflag.NewFlagSet(mountHelper, pflag.ContinueOnError)
 	given.SetOutput(io.Discard)
 	options := given.StringArrayP("options", "o", nil, "")
 	sloppy := given.BoolP("sloppy", "s", false, "")
-	given.BoolVarP(&fake, "fake", "f", false, "")
+	fake := given.BoolP("fake", "f", false, "")
 	given.BoolP("no-mtab", "n", false, "")
 	given.BoolP("verbose", "v", false, "")
 	given.StringP("types", "t", "", "")
@@ -72,11 +76,22 @@ func helperCommand(args []string) (line []string, fake bool, err error) {
 		line = append(line, "--state-dir="+systemStateDir) // an option comes later, and so wins
 	}
 	flags, err := optionFlags(splitOptions(strings.Join(*options, ",")), *sloppy)
-	operands := given.Args()
+	operands, workspace := given.Args(), given.Arg(0)
 	if slices.Contains(flags, "--all") {
-		operands = operands[1:] // fstab needs a first field, but there is no one namespace
+		operands, workspace = operands[1:], "" // fstab needs a first field, but there is no one namespace
 	}
-	return slices.Concat(line, flags, []string{"--"}, operands), fake, err
+	return slices.Concat(line, flags, []string{"--"}, operands), *fake || alreadyMounted(workspace, given.Arg(1)), err
+}
+
+// alreadyMounted lets `mount -a` be run again. It cannot tell by itself, since the
+// mount table does not name the namespace.
+func alreadyMounted(workspace, dir string) bool {
+	if name, err := namespace.ParseName(workspace, namespace.Values{}); err == nil {
+		workspace = name.String()
+	}
+	mounted, _ := mountinfo.Mounted(dir)
+	live, err := status.Read(dir)
+	return mounted && err == nil && live.Workspace == workspace && !live.Lost
 }
 
 // optionFlags maps mount options onto the flags of the same names.
