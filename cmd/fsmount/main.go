@@ -73,7 +73,7 @@ FSMOUNT_DB names another.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Mounting", []*cobra.Command{runCommand(a), mountCommand(a), unmountCommand(a), flushCommand()}},
+		{"Mounting", []*cobra.Command{runCommand(a), mountCommand(a), unmountCommand(a), flushCommand(), statusCommand(a)}},
 		{"Namespaces", []*cobra.Command{namespacesCommand(a), usageCommand(a), limitsCommand(a), dropCommand(a)}},
 		{"Files", fileCommands(a)},
 		{"History", historyCommands(a)},

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"math"
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/fsmount/fsmount/internal/daemon"
 	"github.com/fsmount/fsmount/internal/exit"
+	"github.com/fsmount/fsmount/internal/mountpoint"
 	"github.com/fsmount/fsmount/quota"
 )
 
@@ -27,7 +29,9 @@ func mountCommand(a *app) *cobra.Command {
 
 It stays in the foreground unless --daemon is given. SIGTERM, SIGINT or an unmount
 saves everything, frees the lease and exits 0. It exits 5 at once if NS has a live
-owner, and later if NS is taken over.`,
+owner, and later if NS is taken over.
+
+DIR may be /dev/fd/N: a FUSE descriptor that a privileged parent has mounted.`,
 		Example: `  fsmount mount notes ./work --daemon
   fsmount mount 'thread/{user_id}' /workspace --user-id 42 --owner 1000:1000 --wait 1m
   fsmount mount notes ./view --read-only`,
@@ -36,6 +40,9 @@ owner, and later if NS is taken over.`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if args[1] == "" {
 				return usagef("DIR is empty")
+			}
+			if detached && isDescriptor(args[1]) {
+				return usagef("a descriptor is served in the foreground: leave out --daemon")
 			}
 			config, err := flags.config(a, args[0], args[1])
 			if err != nil {
@@ -72,6 +79,8 @@ func (f *mountFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.Takeover, "takeover", false, "ask the owner to save and leave; fence it if it does not")
 	parsedFlag(flags, &f.Wait, "wait", parseDuration, "wait up to `DURATION` for the owner to finish")
+	flags.BoolVar(&f.MakeDir, "mkdir", false, "create the directory if it is missing")
+	parsedFlag(flags, &f.Listen, "listen", parseAddress, "serve /healthz, /readyz and /metrics on `ADDR`, such as 127.0.0.1:9100")
 	flags.BoolVar(&f.ReadOnly, "read-only", false, "follow the namespace without owning it")
 	refFlag(cmd, &f.At, "show the files as they were at `REF`, read-only")
 	flags.Func("owner", "the files belong to `UID:GID`; another user implies --allow-other", f.setOwner)
@@ -100,6 +109,19 @@ func parseSync(text string) (onClose bool, err error) {
 		return false, errors.New("give close or fsync")
 	}
 	return text == "close", nil
+}
+
+func parseAddress(text string) (string, error) {
+	_, port, err := net.SplitHostPort(text)
+	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
+		return "", errors.New("give HOST:PORT, or :PORT for every interface")
+	}
+	return text, nil
+}
+
+func isDescriptor(dir string) bool {
+	_, is := mountpoint.Descriptor(filepath.Clean(dir))
+	return is
 }
 
 // config completes the flags with the arguments and the environment.

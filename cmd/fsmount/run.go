@@ -45,6 +45,9 @@ is CMD's (128+n after signal n), unless the mount or the last save fails.`,
 			if len(command) == 0 {
 				command = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
 			}
+			if isDescriptor(dir) {
+				return usagef("a command needs a directory: serve a descriptor with `fsmount mount`")
+			}
 			config, err := flags.config(a, ns, dir)
 			if err != nil {
 				return err

@@ -15,7 +15,8 @@ func unmountCommand(a *app) *cobra.Command {
 		Aliases: []string{"umount"},
 		Short:   "Save and unmount",
 		Long: `Unmount DIR, and return once everything is saved and the lease is free.
-It also clears a mount whose daemon has died. It needs no access to the database.`,
+It also clears a mount whose daemon has died, and makes writable again a directory
+that a mount has left read-only. It needs no access to the database.`,
 		Example:           "  fsmount unmount ./work",
 		Args:              takes("DIR"),
 		ValidArgsFunction: completeArgs(completeDir),
@@ -36,11 +37,19 @@ needs no access to the database.`,
 		Args:              takes("[DIR]"),
 		ValidArgsFunction: completeArgs(completeDir),
 		RunE: func(_ *cobra.Command, args []string) error {
-			dir := append(args, os.Getenv("FSMOUNT_ROOT"))[0]
-			if dir == "" {
-				return usagef("DIR is missing")
+			dir, err := dirOrRoot(args)
+			if err != nil {
+				return err
 			}
 			return daemon.Flush(dir)
 		},
 	}
+}
+
+// dirOrRoot returns a DIR argument, or else the workspace that this process is in.
+func dirOrRoot(args []string) (string, error) {
+	if dir := append(args, os.Getenv("FSMOUNT_ROOT"))[0]; dir != "" {
+		return dir, nil
+	}
+	return "", usagef("DIR is missing")
 }

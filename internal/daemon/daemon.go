@@ -4,13 +4,15 @@
 //
 // A daemon listens on two Unix sockets. Connecting to the one in the state
 // folder takes a share in the mount, as `fsmount run` does; the kernel ends the
-// share of a process that is killed. The other, which anyone can find from the
-// mount itself, only reports how the daemon ended, for `fsmount unmount`.
+// share of a process that is killed. The other, which is found from the mount
+// itself, only reports how the daemon ended, for `fsmount unmount`. It talks to
+// root and the daemon's own user, since a pod's workload can reach it too.
 //
 // On both the daemon sends gob-encoded notices, and its peer at most one byte.
 package daemon
 
 import (
+	"errors"
 	"time"
 
 	"go.uber.org/zap/zapcore"
@@ -22,6 +24,9 @@ import (
 // Command is the hidden subcommand under which this program must call Detached.
 const Command = "daemon"
 
+// ErrPaused means that a mount answers, but cannot be sure of its lease for now.
+var ErrPaused = errors.New("the lease cannot be confirmed, so changes wait: check the database")
+
 // Config describes a mount.
 type Config struct {
 	Database string // the URL
@@ -30,7 +35,12 @@ type Config struct {
 	// StateDir is absolute, and exists.
 	StateDir string
 	// Dir is the mount point. For Run it may be empty: a folder in StateDir is then used.
+	// For Serve it may be /dev/fd/N, a connection that a parent has mounted.
 	Dir string
+	// MakeDir creates Dir if it is missing.
+	MakeDir bool
+	// Listen is the address for probes and metrics, if any.
+	Listen string
 
 	Label      string
 	CacheBytes int64

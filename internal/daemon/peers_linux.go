@@ -19,6 +19,7 @@ type notice struct {
 
 	PID       int
 	Dir       string
+	Listen    string
 	Transient bool
 	Behaviour Behaviour
 
@@ -110,10 +111,15 @@ func (s *shares) idle() bool {
 }
 
 func (d *daemon) accept(l listener, attend func(*peer)) {
+	if l.UnixListener == nil {
+		return
+	}
 	d.talks.Go(func() {
 		for {
-			conn, err := l.Accept()
+			conn, err := l.AcceptUnix()
 			switch {
+			case err == nil && !l.admits(conn):
+				_ = conn.Close()
 			case err == nil:
 				d.talks.Go(func() { attend(newPeer(conn)) })
 			case errors.Is(err, net.ErrClosed):
@@ -151,7 +157,7 @@ func (d *daemon) attendShare(p *peer) {
 }
 
 // attendWatcher talks to `fsmount unmount`, which speaks once it has unmounted.
-// Anyone may connect, so the mount table decides whether the daemon stops.
+// The mount table, and not its word, decides whether the daemon stops.
 func (d *daemon) attendWatcher(p *peer) {
 	defer p.hangUp()
 	if !d.greet(p) || !p.asked() {
@@ -169,7 +175,7 @@ func (d *daemon) attendWatcher(p *peer) {
 // greet returns true once the peer has spoken or gone, and false once it has
 // been told that the daemon has ended.
 func (d *daemon) greet(p *peer) bool {
-	p.tell(notice{Kind: serving, PID: os.Getpid(), Dir: d.mount.Dir, Transient: d.Transient, Behaviour: d.Behaviour})
+	p.tell(notice{Kind: serving, PID: os.Getpid(), Dir: d.mount.Dir, Listen: d.Listen, Transient: d.Transient, Behaviour: d.Behaviour})
 	select {
 	case <-p.spoke.Done():
 		return true

@@ -68,6 +68,8 @@ func (s *share) do(mounted context.Context, c Config, job Job) (int, error) {
 			return 0, err
 		}
 	}
+	tellSystemd(unitReady)
+	defer tellSystemd(unitStopping)
 	code, err := supervise.Run(mounted, job.Command, s.mount.Dir, supervise.Environment(c.Database, c.name().String(), s.mount.Dir))
 	if after, _ := status.Read(s.mount.Dir); after.Refusals > before.Refusals && after.LastRefusal != nil {
 		job.Warn(exit.Explain(fmt.Errorf("a write in %s was refused: %w", c.name(), after.LastRefusal)).Message)
@@ -85,6 +87,9 @@ func (s *share) adapt(c Config, job Job, limits quota.Limits) error {
 	has := s.mount.Behaviour
 	if c.SyncClose && !has.SyncClose || c.AllowOther && (!has.AllowOther || c.UID != has.UID || c.GID != has.GID) {
 		job.Warn(fmt.Sprintf("sharing the mount on %s, which keeps its own --owner, --allow-other and --sync", s.mount.Dir))
+	}
+	if c.Listen != "" && c.Listen != s.mount.Listen {
+		job.Warn(fmt.Sprintf("sharing the mount on %s, so --listen has no effect", s.mount.Dir))
 	}
 	if limits.With(c.Limits) != limits {
 		return job.SetLimits()

@@ -9,9 +9,11 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/fsmount/fsmount/fusefs"
 	"github.com/fsmount/fsmount/internal/exit"
@@ -34,6 +36,10 @@ type daemon struct {
 	session session.Session
 	server  *fusefs.Server
 	mount   mountpoint.Mount
+	place   place
+
+	phase     atomic.Pointer[phase]
+	examining singleflight.Group
 
 	shares    shares
 	listeners []listener
@@ -52,6 +58,7 @@ type daemon struct {
 func newDaemon(o order, log *zap.Logger) *daemon {
 	d := &daemon{order: o, log: log, released: make(chan struct{}), ended: make(chan struct{})}
 	d.release = sync.OnceFunc(func() { close(d.released) })
+	d.phase.Store(&phase{notReady: errConnecting})
 	d.signalled, d.hurried = watchSignals()
 	return d
 }
@@ -83,21 +90,16 @@ func paceCollector() (ballast []byte) {
 }
 
 func (d *daemon) mountAndWait(s *starter) (err error) {
-	if d.OwnDir {
-		if err := makeOwnDir(d.Dir); err != nil {
-			return err
-		}
-		// With the folder gone, a straggler cannot write into it unnoticed.
-		defer syscall.Rmdir(d.Dir) //nolint:errcheck // it stays if it is in use again
-	}
-	if err := mountpoint.Check(d.Dir); err != nil {
-		return err
-	}
-	bare, err := mountpoint.OpenBare(d.Dir)
+	stopListening, err := d.listen()
 	if err != nil {
 		return err
 	}
-	defer bare.Close()
+	defer stopListening()
+	leave, err := d.prepare()
+	if err != nil {
+		return err
+	}
+	defer leave()
 
 	if err := d.open(s); err != nil {
 		return err
@@ -108,9 +110,11 @@ func (d *daemon) mountAndWait(s *starter) (err error) {
 	}
 	d.log.Info("mounted", zap.Stringer("namespace", d.name()), zap.String("dir", d.mount.Dir), zap.Stringer("database", d.db))
 
-	err = errors.Join(d.detach(d.awaitStop(), bare), d.close())
+	tellSystemd(unitReady)
+
+	err = errors.Join(d.withdraw(d.awaitStop()), d.close())
 	if errors.Is(err, namespace.ErrLost) {
-		bare.MarkLost()
+		d.place.markLost()
 	}
 	if err == nil {
 		d.log.Info("saved and unmounted", zap.Stringer("namespace", d.name()))
@@ -127,6 +131,7 @@ func (d *daemon) open(s *starter) (err error) {
 	}
 	options := namespace.Options{Logger: d.log, Defaults: d.Defaults, Label: d.Label, CacheBytes: d.CacheBytes, Timeout: d.DBTimeout}
 	if d.db, err = namespace.Open(ctx, d.Database, options); err == nil {
+		d.phase.Store(&phase{notReady: errClaiming})
 		if d.session, err = d.take(ctx); err != nil {
 			_ = d.db.Close()
 		}
@@ -153,7 +158,10 @@ func (d *daemon) take(ctx context.Context) (session.Session, error) {
 
 // attach mounts, and lets peers in. Both sockets are bound before the mount
 // appears or answers, so that whoever sees it can reach its daemon.
-func (d *daemon) attach(s *starter) error {
+func (d *daemon) attach(s *starter) (err error) {
+	if d.place.lent() { // with no directory, it has nothing to offer a peer
+		return d.startServer(d.Dir)
+	}
 	if d.Takeover || d.Wait > 0 { // the first check may be long ago
 		if err := mountpoint.Check(d.Dir); err != nil {
 			return err
@@ -175,23 +183,17 @@ func (d *daemon) attach(s *starter) error {
 	if err != nil {
 		return err
 	}
+	// Anyone can take an abstract address, so the mount must not depend on having it.
 	watched, err := listenForWatchers(dir)
-	if err != nil {
+	if err == nil {
+		d.listeners = append(d.listeners, watched)
+	} else {
+		d.log.Warn("`fsmount unmount` will not be able to wait for this daemon", zap.Error(err))
+	}
+
+	if err := d.startServer(dir); err != nil {
 		return err
 	}
-	d.listeners = append(d.listeners, watched)
-
-	d.server, err = fusefs.Mount(dir, d.session, fusefs.Options{
-		UID: d.UID, GID: d.GID, AllowOther: d.AllowOther, ReadOnly: d.ReadOnly, SyncClose: d.SyncClose,
-		DBTimeout: d.DBTimeout, Logger: d.log, DisabledCapabilities: d.DisabledCapabilities,
-	})
-	if err != nil {
-		return err
-	}
-	// It is missing only if someone has unmounted it already, which awaitStop will notice.
-	d.mount, _ = mountpoint.At(dir)
-	d.mount.Dir = dir
-
 	if s != nil {
 		// Its share is counted first, or a quicker run could be the last one out.
 		d.shares.join()
@@ -199,10 +201,23 @@ func (d *daemon) attach(s *starter) error {
 		s.dismiss()
 		d.talks.Go(func() { d.attendShare(s.peer) })
 	}
-	if shared.UnixListener != nil {
-		d.accept(shared, d.admit)
-	}
+	d.accept(shared, d.admit)
 	d.accept(watched, d.attendWatcher)
+	return nil
+}
+
+func (d *daemon) startServer(dir string) (err error) {
+	d.server, err = fusefs.Mount(dir, d.session, fusefs.Options{
+		UID: d.UID, GID: d.GID, AllowOther: d.AllowOther, ReadOnly: d.ReadOnly, SyncClose: d.SyncClose,
+		DBTimeout: d.DBTimeout, Logger: d.log, DisabledCapabilities: d.DisabledCapabilities, Journals: journalCounter(d.StateDir),
+	})
+	if err != nil {
+		return err
+	}
+	// It is missing if it is a parent's, or if someone has unmounted it already, which awaitStop will notice.
+	d.mount, _ = mountpoint.At(dir)
+	d.mount.Dir = dir
+	d.phase.Store(&phase{mounted: true})
 	return nil
 }
 

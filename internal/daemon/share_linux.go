@@ -2,13 +2,11 @@ package daemon
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"time"
 
 	"github.com/fsmount/fsmount/internal/exit"
-	"github.com/fsmount/fsmount/internal/mountpoint"
 )
 
 // share keeps a mount in place until it is given up, or this process dies.
@@ -72,15 +70,4 @@ func enter(l *line, c Config) (*share, error) {
 		_, _ = l.next() // its end; how it went is for its own users to hear
 	}
 	return nil, nil
-}
-
-// makeOwnDir prepares the folder in the state folder on which runs mount.
-func makeOwnDir(dir string) error {
-	if err := mountpoint.ClearDead(dir); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
-		return fmt.Errorf("make the workspace's directory: %w", err)
-	}
-	return nil
 }

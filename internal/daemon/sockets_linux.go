@@ -78,8 +78,11 @@ func (s slot) listen() (l listener, err error) {
 // dial returns nil if no daemon listens.
 func (s slot) dial() (l *line) {
 	_ = s.withAddress(func(address *net.UnixAddr) error {
-		l = dial(address)
-		return nil
+		conn, err := net.DialUnix("unix", nil, address)
+		if err == nil {
+			l = newLine(conn)
+		}
+		return err
 	})
 	return l
 }
@@ -118,6 +121,25 @@ type listener struct {
 	file os.FileInfo
 }
 
+// admits does for an abstract socket what the state folder's mode does for the other.
+func (l listener) admits(conn *net.UnixConn) bool {
+	if l.path != "" {
+		return true
+	}
+	who, err := credentials(conn)
+	return err == nil && (who.Uid == 0 || int(who.Uid) == os.Geteuid())
+}
+
+// credentials names the process at the other end.
+func credentials(conn *net.UnixConn) (who *unix.Ucred, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	closed := raw.Control(func(fd uintptr) { who, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	return who, errors.Join(closed, err)
+}
+
 func (l listener) close() {
 	// A successor may have put its own socket there.
 	if now, err := os.Lstat(l.path); err == nil && os.SameFile(now, l.file) {
@@ -134,9 +156,15 @@ type line struct {
 
 func newLine(conn net.Conn) *line { return &line{conn, gob.NewDecoder(conn)} }
 
-func dial(address *net.UnixAddr) *line {
-	conn, err := net.DialUnix("unix", nil, address)
+// dialWatched returns nil unless the daemon with that pid listens for watchers of dir.
+func dialWatched(pid int, dir string) *line {
+	conn, err := net.DialUnix("unix", nil, watchAddress(pid, dir))
 	if err != nil {
+		return nil
+	}
+	// Root is believed even from another PID namespace, where its pid differs.
+	if who, err := credentials(conn); err != nil || who.Uid != 0 && int(who.Pid) != pid {
+		_ = conn.Close()
 		return nil
 	}
 	return newLine(conn)

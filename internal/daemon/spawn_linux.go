@@ -46,6 +46,7 @@ const logLimit = 8 << 20
 func Start(c Config) error {
 	s, err := spawn(order{Config: c}, nil)
 	if err == nil {
+		tellSystemd(fmt.Sprintf("MAINPID=%d\n%s", s.mount.PID, unitReady))
 		s.hangUp()
 	}
 	return err
@@ -103,7 +104,9 @@ func launch(o order, lock *os.File) (*exec.Cmd, net.Conn, error) {
 	}
 	// The arguments are only for people who list processes.
 	cmd := exec.Command(self, Command, "--", o.name().String(), o.Dir)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "FSMOUNT_DB=") })
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "FSMOUNT_DB=") || strings.HasPrefix(v, notifySocket+"=")
+	})
 	cmd.Stderr = log
 	cmd.ExtraFiles = []*os.File{theirs, os.Stderr, lock}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

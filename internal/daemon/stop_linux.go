@@ -18,30 +18,79 @@ const (
 	linger = time.Second
 	// hurriedSave is how long saving may go on after a second signal.
 	hurriedSave = 3 * time.Second
+	// quietSpell is how long a parent's mount must go without a request to count as idle.
+	quietSpell = 3 * time.Second
 	// longestRetry bounds the pause between attempts at what cannot be waited for.
 	longestRetry = 50 * time.Millisecond
 )
 
-// awaitStop waits for a reason to stop, and returns how long to go on serving a busy mount.
-func (d *daemon) awaitStop() time.Duration {
+// awaitStop waits for a reason to stop, and returns until when to go on serving a busy mount.
+func (d *daemon) awaitStop() time.Time {
+	defer tellSystemd(unitStopping)
+	defer d.phase.Store(&phase{mounted: true, notReady: errStopping})
 	defer d.shares.close()
 	select {
 	case <-d.signalled.Done():
-		return d.DrainTimeout
+		return time.Now().Add(d.DrainTimeout)
 	case <-d.server.Done():
-		return 0
+		return time.Now()
 	case <-d.session.Done():
 	case <-d.released:
 	}
-	return min(linger, d.DrainTimeout)
+	return time.Now().Add(min(linger, d.DrainTimeout))
 }
 
-// detach frees the directory: as soon as it is idle, and after patience in any case.
-func (d *daemon) detach(patience time.Duration, bare mountpoint.Bare) error {
-	deadline := time.Now().Add(patience)
+// withdraw takes the mount from its users. The directory stays sealed unless the
+// mount was unmounted on purpose: only then is no one expected to come looking for it.
+func (d *daemon) withdraw(deadline time.Time) error {
+	err := d.detach(deadline)
+	switch {
+	case err != nil || d.wasBusy || d.session.Err() != nil:
+	case d.signalled.Err() != nil:
+		d.serveCopies(deadline)
+	default:
+		d.place.giveBack()
+	}
+	return err
+}
+
+// serveCopies goes on for the mounts that unmounting ours neither examines nor
+// removes: bind mounts, those in private mount namespaces, and a parent's. The
+// kernel ends the connection with the last of them. A parent is likely to wait
+// for this process instead, so its mount is given up once it is quiet.
+func (d *daemon) serveCopies(deadline time.Time) {
+	timeUp, slow := time.After(time.Until(deadline)), time.After(linger)
+	requests := d.server.Status().Requests
+	for quiet := time.Tick(quietSpell); ; {
+		select {
+		case <-d.server.Done():
+			return
+		case <-d.session.Done():
+			return
+		case <-d.hurried.Done():
+			return
+		case <-timeUp:
+			if d.DrainTimeout > 0 {
+				d.log.Warn("stopping while still mounted elsewhere: the processes there lose access")
+			}
+			return
+		case <-slow:
+			d.log.Info("still mounted elsewhere: serving until that ends, or a second signal", zap.Duration("atMost", d.DrainTimeout))
+		case <-quiet:
+			before := requests
+			if requests = d.server.Status().Requests; d.place.lent() && requests == before {
+				return
+			}
+		}
+	}
+}
+
+// detach frees the directory: as soon as it is idle, and at the deadline in any case.
+func (d *daemon) detach(deadline time.Time) error {
+	patience := time.Until(deadline).Round(longestRetry)
 	for pause := time.Millisecond; d.attached(); pause = min(2*pause, longestRetry) {
 		if d.session.Err() != nil {
-			bare.MarkLost()
+			d.place.markLost()
 			if soon := time.Now().Add(linger); soon.Before(deadline) {
 				deadline = soon
 			}
@@ -82,7 +131,7 @@ func (d *daemon) attached() bool {
 	case <-d.server.Done():
 		return false
 	default:
-		return d.mount.Attached()
+		return !d.place.lent() && d.mount.Attached()
 	}
 }
 

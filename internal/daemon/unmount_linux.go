@@ -3,6 +3,7 @@ package daemon
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"syscall"
@@ -17,16 +18,20 @@ func Flush(dir string) error { return mountpoint.Flush(dir) }
 
 // Unmount returns once the mount on dir has gone, everything is saved and the
 // lease is free. A mount that is busy, silent or unable to save stays, unless
-// force is set. A dead mount is cleared.
+// force is set. A dead mount is cleared, and a sealed directory made writable again.
 func Unmount(dir string, force bool, warn func(string)) error {
 	m, err := mountpoint.At(dir)
 	if err != nil {
+		if unseal(dir) {
+			warn(dir + " had been left read-only by its last mount, and is writable again")
+		}
 		return err
 	}
 	watch, err := prepare(m)
 	switch {
 	case errors.Is(err, mountpoint.ErrDead):
 		warn("the daemon had died: the next mount with the same state folder saves what its journal holds")
+		defer unseal(m.Dir)
 		return mountpoint.ClearDead(m.Dir)
 	case err != nil && !force && !errors.Is(err, mountpoint.ErrLost):
 		return fmt.Errorf("%w; it is still mounted, and --force detaches it regardless", err)
@@ -51,6 +56,19 @@ func Unmount(dir string, force bool, warn func(string)) error {
 	return n.err()
 }
 
+// unseal gives back a directory that no daemon is left to give back.
+func unseal(dir string) bool {
+	if _, err := mountpoint.Containing(dir); err == nil {
+		return false
+	}
+	bare, err := mountpoint.OpenBare(dir)
+	if err != nil {
+		return false
+	}
+	defer bare.Close()
+	return bare.Unseal()
+}
+
 // prepare saves, and opens a line on which the daemon will say how it ended. The
 // line is nil if the daemon is in another network namespace, or sees another path.
 func prepare(m mountpoint.Mount) (*line, error) {
@@ -64,12 +82,15 @@ func prepare(m mountpoint.Mount) (*line, error) {
 	if err != nil {
 		return nil, err
 	}
-	watch := dial(watchAddress(state.PID, m.Dir))
+	watch := dialWatched(state.PID, m.Dir)
 	if watch == nil {
 		return nil, nil
 	}
 	if _, err := watch.greeting(); err != nil {
 		watch.hangUp()
+		if errors.Is(err, io.EOF) { // it belongs to another user
+			return nil, nil
+		}
 		return nil, fmt.Errorf("%s: %w", m.Dir, mountpoint.ErrSilent)
 	}
 	return watch, nil

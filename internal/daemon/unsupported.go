@@ -4,8 +4,11 @@ package daemon
 
 import (
 	"errors"
+	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/fsmount/fsmount/internal/status"
 )
 
 var errNeedsLinux = errors.New("mounting needs Linux: here, use the file commands, or `fsmount run --db dir:PATH` to work in a plain folder")
@@ -24,6 +27,9 @@ func Run(Config, Job) (int, error) { return 0, errNeedsLinux }
 
 // Unmount needs Linux.
 func Unmount(string, bool, func(string)) error { return errNeedsLinux }
+
+// Examine needs Linux.
+func Examine(string, time.Duration) (*status.Mount, error) { return nil, errNeedsLinux }
 
 // Flush needs Linux.
 func Flush(string) error { return errNeedsLinux }

@@ -14,7 +14,11 @@ const device = "/dev/fuse"
 
 // Attach mounts a new FUSE connection on dir and returns its descriptor, which
 // blocks and is closed on exec. Calls on dir wait until the descriptor is served.
+// For a Descriptor it mounts nothing, and the parent's options stand.
 func Attach(dir string, o Options) (fd int, err error) {
+	if fd, ok := Descriptor(dir); ok {
+		return fd, CheckDescriptor(fd)
+	}
 	if dir, err = Resolve(dir); err != nil {
 		return -1, err
 	}
@@ -41,7 +45,11 @@ func Attach(dir string, o Options) (fd int, err error) {
 
 // Detach unmounts dir. If it is in use the error matches unix.EBUSY, unless
 // lazy is set: then dir is free at once, and its users keep the connection.
+// A Descriptor is left for the parent to unmount.
 func Detach(dir string, lazy bool) error {
+	if _, ok := Descriptor(dir); ok {
+		return nil
+	}
 	dir, err := Resolve(dir)
 	if err != nil {
 		return err

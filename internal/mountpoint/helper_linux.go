@@ -14,6 +14,11 @@ import (
 const helper = "fusermount3"
 
 func attachByHelper(dir string, o Options) (int, error) {
+	// It mounts only where its caller may write.
+	if bare, err := OpenBare(dir); err == nil {
+		defer bare.Close()
+		defer bare.letOwnerWrite()()
+	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return -1, fmt.Errorf("socket for %s: %w", helper, err)

@@ -1,16 +1,29 @@
 // Package mountpoint attaches FUSE connections to directories, detaches them,
 // and finds them in the mount table. It knows nothing of what they serve.
 //
-// It uses raw descriptors, never os.File, and only Probe and Flush wait for a
-// daemon, so a daemon may call the rest on its own mount.
+// It uses raw descriptors, never os.File, and only Ask, Probe and Flush wait
+// for a daemon, so a daemon may call the rest on its own mount.
 package mountpoint
 
-import "errors"
+import (
+	"errors"
+	"strconv"
+	"strings"
+)
 
 // Type is the file system type of our mounts in the mount table.
 const Type = "fuse." + subtype
 
 const subtype = "fsmount"
+
+const descriptorPrefix = "/dev/fd/"
+
+// Descriptor returns N if dir is /dev/fd/N, which stands for a connection that a parent has mounted.
+func Descriptor(dir string) (fd int, ok bool) {
+	number, ok := strings.CutPrefix(dir, descriptorPrefix)
+	n, err := strconv.ParseUint(number, 10, 31)
+	return int(n), ok && err == nil
+}
 
 // Errors that callers act on. Each is wrapped with the directory and the cure.
 var (

@@ -57,7 +57,7 @@ func lookUp(dir string) (path string, m Mount, err error) {
 		return "", Mount{}, err
 	}
 	if entry.FSType != Type {
-		return "", Mount{}, fmt.Errorf("%s is %w (`findmnt -t %s` lists them)", dir, ErrNotMounted, Type)
+		return "", Mount{}, notMounted(dir)
 	}
 	return path, Mount{entry.Mountpoint, entry.Source, unix.Mkdev(uint32(entry.Major), uint32(entry.Minor))}, nil
 }
@@ -87,17 +87,17 @@ func (m Mount) Attached() bool {
 // Probe asks m's daemon for a sign of life, and returns ErrDead or ErrSilent
 // if there is none. It uses statfs, since cached stats outlive a daemon.
 func (m Mount) Probe(patience time.Duration) error {
-	answer := make(chan error, 1)
-	go func() { answer <- unix.Statfs(m.Dir, new(unix.Statfs_t)) }()
-	select {
-	case err := <-answer:
-		if disconnected(err) {
-			return fmt.Errorf("%s: %w", m.Dir, ErrDead)
-		}
-		return nil
-	case <-time.After(patience):
-		return fmt.Errorf("%s: %w", m.Dir, ErrSilent)
+	switch err := within(patience, func() error { return unix.Statfs(m.Dir, new(unix.Statfs_t)) }); {
+	case disconnected(err):
+		return fmt.Errorf("%s: %w", m.Dir, ErrDead)
+	case errors.Is(err, ErrSilent):
+		return fmt.Errorf("%s: %w", m.Dir, err)
 	}
+	return nil
+}
+
+func notMounted(dir string) error {
+	return fmt.Errorf("%s is %w (`findmnt -t %s` lists them)", dir, ErrNotMounted, Type)
 }
 
 func disconnected(err error) bool {

@@ -47,7 +47,11 @@ func TestStoppingReachesDescendants(t *testing.T) {
 
 func TestEnvironmentWithholdsTheDatabase(t *testing.T) {
 	const url = "postgres://app:secret@db.example.com/app"
-	for name, value := range map[string]string{"FSMOUNT_DB": "sqlite:other", "DATABASE_URL": url, "PGPASSWORD": "secret", "PGSSLKEY": "key", "PGP_KEY": "kept"} {
+	for name, value := range map[string]string{
+		"FSMOUNT_DB": "sqlite:other", "DATABASE_URL": url, "PGPASSWORD": "secret", "PGSSLKEY": "key", "PGP_KEY": "kept",
+		"FSMOUNT_DB_FILE": "/run/secrets/db", "FSMOUNT_REQUIRE_DB": "1", "FSMOUNT_SECRET": "secret", "FSMOUNT_SECRET_FILE": "/run/secrets/key",
+		"NOTIFY_SOCKET": "/run/notify", "FSMOUNT_MAX_BYTES": "kept",
+	} {
 		t.Setenv(name, value)
 		if got := slices.Contains(Environment(url, "notes", "/w"), name+"="+value); got != (value == "kept") {
 			t.Errorf("%s passed on: %t", name, got)
