@@ -28,9 +28,10 @@ func (p place) markLost() {
 	}
 }
 
-func (p place) giveBack() {
-	if !p.lent() {
-		p.bare.Unseal()
+// giveBack lifts the seal, unless a successor already relies on it.
+func (d *daemon) giveBack() {
+	if _, err := mountpoint.At(d.Dir); err != nil && !d.place.lent() {
+		d.place.bare.Unseal()
 	}
 }
 
@@ -57,7 +58,7 @@ func (d *daemon) prepare() (leave func(), err error) {
 	}
 	return func() {
 		if d.server == nil && d.place.sealedNow {
-			bare.Unseal()
+			d.giveBack()
 		}
 		bare.Close()
 		if d.OwnDir {

@@ -49,7 +49,7 @@ func (d *daemon) withdraw(deadline time.Time) error {
 	case d.signalled.Err() != nil:
 		d.serveCopies(deadline)
 	default:
-		d.place.giveBack()
+		d.giveBack()
 	}
 	return err
 }
@@ -60,8 +60,11 @@ func (d *daemon) withdraw(deadline time.Time) error {
 // for this process instead, so its mount is given up once it is quiet.
 func (d *daemon) serveCopies(deadline time.Time) {
 	timeUp, slow := time.After(time.Until(deadline)), time.After(linger)
-	requests := d.server.Status().Requests
-	for quiet := time.Tick(quietSpell); ; {
+	var look <-chan time.Time
+	if d.place.lent() {
+		look = time.Tick(longestRetry)
+	}
+	for requests, lastCall := d.server.Status().Requests, time.Now(); time.Since(lastCall) < quietSpell || look == nil; {
 		select {
 		case <-d.server.Done():
 			return
@@ -76,10 +79,9 @@ func (d *daemon) serveCopies(deadline time.Time) {
 			return
 		case <-slow:
 			d.log.Info("still mounted elsewhere: serving until that ends, or a second signal", zap.Duration("atMost", d.DrainTimeout))
-		case <-quiet:
-			before := requests
-			if requests = d.server.Status().Requests; d.place.lent() && requests == before {
-				return
+		case <-look:
+			if now := d.server.Status().Requests; now != requests {
+				requests, lastCall = now, time.Now()
 			}
 		}
 	}

@@ -59,8 +59,9 @@ func (b Bare) Unseal() bool {
 	text := make([]byte, 8)
 	n, err := unix.Fgetxattr(b.fd, modeMark, text)
 	if err != nil {
-		// Where no mark can be kept, the owner at least gets the directory back.
-		return errors.Is(err, unix.ENOTSUP) && unix.Fchmod(b.fd, mode|unix.S_IWUSR) == nil
+		// Where no mark can be kept, the owner at least gets an empty directory back.
+		name, unreadable := firstName(procPath(b.fd))
+		return errors.Is(err, unix.ENOTSUP) && name == "" && unreadable == nil && unix.Fchmod(b.fd, mode|unix.S_IWUSR) == nil
 	}
 	former, err := strconv.ParseUint(string(text[:n]), 8, 12)
 	if err != nil || unix.Fchmod(b.fd, mode|uint32(former)&writeBits) != nil {

@@ -24,8 +24,8 @@ func needDevice(t *testing.T) {
 	_ = unix.Close(fd)
 }
 
-// dropMountPrivilege makes mount(2) refuse this goroutine, whose thread ends with the test.
-func dropMountPrivilege(t *testing.T) {
+// dropPrivilege takes a capability from this goroutine, whose thread ends with the test.
+func dropPrivilege(t *testing.T, capability int) {
 	t.Helper()
 	runtime.LockOSThread()
 	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
@@ -33,7 +33,7 @@ func dropMountPrivilege(t *testing.T) {
 	if err := unix.Capget(&header, &sets[0]); err != nil {
 		t.Fatal(err)
 	}
-	sets[0].Effective &^= 1 << unix.CAP_SYS_ADMIN
+	sets[0].Effective &^= 1 << capability
 	if err := unix.Capset(&header, &sets[0]); err != nil {
 		t.Fatal(err)
 	}
@@ -52,12 +52,39 @@ func TestCheckRefuses(t *testing.T) {
 	}
 }
 
+func TestOrdinaryOwnerMarksThroughTheSeal(t *testing.T) {
+	dir := t.TempDir()
+	dropPrivilege(t, unix.CAP_DAC_OVERRIDE)
+	bare, err := OpenBare(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer bare.Close()
+	if changed, err := bare.Seal(); !changed || err != nil {
+		t.Fatalf("seal: %t, %v", changed, err)
+	}
+	bare.MarkLost()
+	if err := Flush(dir); !errors.Is(err, ErrLost) {
+		t.Errorf("flush after a loss: %v", err)
+	}
+	bare.ForgetLoss()
+	if err := Flush(dir); !errors.Is(err, ErrNotMounted) {
+		t.Errorf("flush once the loss is forgotten: %v", err)
+	}
+	if !errors.Is(os.Mkdir(dir+"/late", 0o700), unix.EACCES) {
+		t.Error("the marks left the directory writable")
+	}
+	if !bare.Unseal() || bare.Unseal() || os.Mkdir(dir+"/welcome", 0o700) != nil {
+		t.Error("the seal was not lifted exactly once")
+	}
+}
+
 func TestLifeOfAMount(t *testing.T) {
 	needDevice(t)
 	for _, way := range []string{"usual", "helper"} {
 		t.Run(way, func(t *testing.T) {
 			if way == "helper" {
-				dropMountPrivilege(t)
+				dropPrivilege(t, unix.CAP_SYS_ADMIN)
 			}
 			dir := filepath.Join(t.TempDir(), "a b,c")
 			if err := os.Mkdir(dir, 0o700); err != nil {

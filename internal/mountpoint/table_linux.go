@@ -26,8 +26,10 @@ func Resolve(dir string) (string, error) {
 		return "", &os.PathError{Op: "open", Path: dir, Err: err}
 	}
 	defer unix.Close(fd)
-	return os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
+	return os.Readlink(procPath(fd))
 }
+
+func procPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
 // At returns the fsmount mount whose root is dir, or ErrNotMounted.
 func At(dir string) (Mount, error) {
