@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -34,9 +35,10 @@ func hasCode(err error, codes ...string) bool {
 	return errors.As(err, &server) && slices.Contains(codes, server.Code)
 }
 
+// isDuplicateIn goes by prefix, since the server names the partition if there is one.
 func isDuplicateIn(err error, table string) bool {
 	var server *pgconn.PgError
-	return errors.As(err, &server) && server.Code == pgerrcode.UniqueViolation && server.TableName == table
+	return errors.As(err, &server) && server.Code == pgerrcode.UniqueViolation && strings.HasPrefix(server.TableName, table)
 }
 
 // classify wraps err in the store's error for its SQLSTATE. One that has no
