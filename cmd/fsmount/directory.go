@@ -17,7 +17,7 @@ import (
 
 // withFiles is withNamespace for a command that also works inside a workspace, through its directory.
 func (a *app) withFiles(arg string, use func(ctx context.Context, ns *namespace.Namespace) error) error {
-	if os.Getenv("FSMOUNT_ROOT") == "" || cmp.Or(a.db, os.Getenv("FSMOUNT_DB"), a.workDir) != "" {
+	if url, file := a.namedDatabase(); os.Getenv("FSMOUNT_ROOT") == "" || cmp.Or(url, file, a.workDir) != "" {
 		return a.withNamespace(arg, use)
 	}
 	name, err := a.name(arg)
