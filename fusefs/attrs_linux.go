@@ -9,7 +9,6 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"github.com/fsmount/fsmount/internal/session"
 	"github.com/fsmount/fsmount/internal/status"
 	"github.com/fsmount/fsmount/internal/tree"
 	"github.com/fsmount/fsmount/store"
@@ -27,9 +26,7 @@ const (
 // fileSystem holds the handlers. Those that it leaves out answer ENOSYS, or do nothing.
 type fileSystem struct {
 	fuse.RawFileSystem
-	server  *Server
-	session session.Session
-	tree    *tree.Tree
+	server *Server
 }
 
 // shown maps a stored user or group id to the one that the kernel sees, and stored does the reverse.
@@ -47,28 +44,30 @@ func stored(id, owner uint32) uint32 {
 	return id
 }
 
-func (fs *fileSystem) fillAttr(out *fuse.Attr, i *store.Inode) {
+func (sp space) fillAttr(out *fuse.Attr, i *store.Inode) {
 	*out = fuse.Attr{
-		Ino: uint64(i.Ino), Size: uint64(i.Size), Blocks: uint64(i.Allocated+511) / 512, Blksize: ioSize,
+		Ino: sp.node(i.Ino), Size: uint64(i.Size), Blocks: uint64(i.Allocated+511) / 512, Blksize: ioSize,
 		Mode: i.Mode, Nlink: i.Nlink, Rdev: i.Rdev,
-		Owner: fuse.Owner{Uid: shown(i.UID, fs.server.opts.UID), Gid: shown(i.GID, fs.server.opts.GID)},
+		Owner: fuse.Owner{Uid: shown(i.UID, sp.server.opts.UID), Gid: shown(i.GID, sp.server.opts.GID)},
 		Atime: uint64(i.Atime.Sec), Mtime: uint64(i.Mtime.Sec), Ctime: uint64(i.Ctime.Sec),
 		Atimensec: i.Atime.Nsec, Mtimensec: i.Mtime.Nsec, Ctimensec: i.Ctime.Nsec,
 	}
 }
 
-func (fs *fileSystem) attrReply(out *fuse.AttrOut, inode *store.Inode, err error) fuse.Status {
+func (fs *fileSystem) attrReply(c *call, out *fuse.AttrOut, inode *store.Inode, err error) fuse.Status {
 	out.AttrValid = cacheFor
-	fs.fillAttr(&out.Attr, inode)
+	c.fillAttr(&out.Attr, inode)
 	return fs.errno(err)
 }
 
 func (fs *fileSystem) GetAttr(cancel <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
-	inode, err := fs.tree.Stat(fs.server.begin(cancel), store.Ino(in.NodeId))
-	return fs.attrReply(out, &inode, err)
+	c := fs.server.begin(cancel)
+	inode, err := c.tree.Stat(c, c.ino)
+	return fs.attrReply(c, out, &inode, err)
 }
 
 func (fs *fileSystem) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
+	c := fs.server.begin(cancel)
 	uid, gid, size := stored(in.Uid, fs.server.opts.UID), stored(in.Gid, fs.server.opts.GID), int64(in.Size)
 	atime, mtime := store.Time{Sec: int64(in.Atime), Nsec: in.Atimensec}, store.Time{Sec: int64(in.Mtime), Nsec: in.Mtimensec}
 	if in.Valid&fuse.FATTR_ATIME_NOW != 0 {
@@ -77,14 +76,14 @@ func (fs *fileSystem) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *f
 	if in.Valid&fuse.FATTR_MTIME_NOW != 0 {
 		mtime = tree.Now
 	}
-	inode, err := fs.tree.SetAttrs(fs.server.begin(cancel), store.Ino(in.NodeId), tree.Attrs{
+	inode, err := c.tree.SetAttrs(c, c.ino, tree.Attrs{
 		Mode: given(in, fuse.FATTR_MODE, &in.Mode), Size: given(in, fuse.FATTR_SIZE, &size),
 		UID: given(in, fuse.FATTR_UID, &uid), GID: given(in, fuse.FATTR_GID, &gid),
 		Atime: given(in, fuse.FATTR_ATIME, &atime), Mtime: given(in, fuse.FATTR_MTIME, &mtime),
 		// A request to set nothing is how chown(-1, -1) arrives, and how a write announces itself.
 		Unprivileged: in.Valid&fuse.FATTR_KILL_SUIDGID != 0 || in.Valid&^(fuse.FATTR_FH|fuse.FATTR_LOCKOWNER) == 0,
 	})
-	return fs.attrReply(out, &inode, err)
+	return fs.attrReply(c, out, &inode, err)
 }
 
 func given[T any](in *fuse.SetAttrIn, bit uint32, value *T) *T {
@@ -95,18 +94,20 @@ func given[T any](in *fuse.SetAttrIn, bit uint32, value *T) *T {
 }
 
 func (fs *fileSystem) Readlink(cancel <-chan struct{}, in *fuse.InHeader) ([]byte, fuse.Status) {
-	inode, err := fs.tree.Stat(fs.server.begin(cancel), store.Ino(in.NodeId))
+	c := fs.server.begin(cancel)
+	inode, err := c.tree.Stat(c, c.ino)
 	return []byte(inode.Target), fs.errno(err)
 }
 
 func (fs *fileSystem) GetXAttr(cancel <-chan struct{}, in *fuse.InHeader, name string, into []byte) (uint32, fuse.Status) {
+	c := fs.server.begin(cancel)
 	if name == status.Attribute {
-		return xattrReply(into, fs.status(fs.server.begin(cancel)))
+		return fs.status(c, into)
 	}
 	if name != status.VersionAttribute && !strings.HasPrefix(name, userXattrs) {
 		return 0, fuse.ENOTSUP // unlike ENODATA, this stops ls asking for each file
 	}
-	inode, err := fs.tree.Stat(fs.server.begin(cancel), store.Ino(in.NodeId))
+	inode, err := c.tree.Stat(c, c.ino)
 	if err != nil {
 		return 0, fs.errno(err)
 	}
@@ -121,7 +122,12 @@ func (fs *fileSystem) GetXAttr(cancel <-chan struct{}, in *fuse.InHeader, name s
 }
 
 func (fs *fileSystem) ListXAttr(cancel <-chan struct{}, in *fuse.InHeader, into []byte) (uint32, fuse.Status) {
-	inode, err := fs.tree.Stat(fs.server.begin(cancel), store.Ino(in.NodeId))
+	c := fs.server.begin(cancel)
+	inode, err := c.tree.Stat(c, c.ino)
+	return fs.xattrNames(&inode, err, into)
+}
+
+func (fs *fileSystem) xattrNames(inode *store.Inode, err error, into []byte) (uint32, fuse.Status) {
 	if err != nil {
 		return 0, fs.errno(err)
 	}
@@ -154,24 +160,40 @@ func (fs *fileSystem) RemoveXAttr(cancel <-chan struct{}, in *fuse.InHeader, nam
 }
 
 func (fs *fileSystem) setXattr(cancel <-chan struct{}, in *fuse.InHeader, name, value string, mode tree.XattrMode) fuse.Status {
+	c := fs.server.begin(cancel)
 	switch {
 	case name == userXattrs:
 		return fuse.EINVAL
 	case !strings.HasPrefix(name, userXattrs):
 		return fuse.ENOTSUP
 	}
-	return fs.errno(fs.tree.SetXattr(fs.server.begin(cancel), store.Ino(in.NodeId), name, value, mode))
+	return fs.errno(c.tree.SetXattr(c, c.ino, name, value, mode))
 }
 
-func (fs *fileSystem) status(c *call) []byte {
-	fs.tree.Settle(c)
-	text, _ := json.Marshal(fs.server.Status()) // nothing in it can fail to be encoded
-	return text
+func (fs *fileSystem) status(c *call, into []byte) (uint32, fuse.Status) {
+	m := fs.server.Status
+	switch {
+	case c.tenant != nil:
+		_ = c.tenant.Refresh(c) // a loss shows in the status
+		m = func() status.Mount { return fs.server.describe(c.tenant.Status()) }
+	case c.base != 0:
+		return 0, fs.errno(c.tree.Err())
+	}
+	c.tree.Settle(c)
+	text, _ := json.Marshal(m()) // nothing in it can fail to be encoded
+	return xattrReply(into, text)
 }
 
 func (fs *fileSystem) StatFs(cancel <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
-	fs.tree.Settle(fs.server.begin(cancel))
-	s := fs.tree.Stats()
+	c := fs.server.begin(cancel)
+	if c.tenant != nil {
+		_ = c.tenant.Refresh(c) // a loss is reported below
+	}
+	c.tree.Settle(c)
+	s := c.tree.Stats()
+	if err := c.tree.Err(); err != nil {
+		return fs.errno(err)
+	}
 	// The unit divides the limit, so that df shows it exactly.
 	unit := min(s.Limits.MaxBytes&-s.Limits.MaxBytes, 4096)
 	free := uint64(max(0, s.Limits.MaxBytes-s.Usage.Bytes) / unit)
@@ -179,7 +201,7 @@ func (fs *fileSystem) StatFs(cancel <-chan struct{}, _ *fuse.InHeader, out *fuse
 		Bsize: uint32(unit), Frsize: uint32(unit), Blocks: uint64(s.Limits.MaxBytes / unit), Bfree: free, Bavail: free,
 		Files: uint64(s.Limits.MaxFiles), Ffree: uint64(max(0, s.Limits.MaxFiles-s.Usage.Files)), NameLen: tree.MaxName,
 	}
-	return fs.errno(fs.tree.Err())
+	return fuse.OK
 }
 
 func (fs *fileSystem) Ioctl(<-chan struct{}, *fuse.IoctlIn, []byte, *fuse.IoctlOut, []byte) fuse.Status {

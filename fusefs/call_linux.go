@@ -13,6 +13,8 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/fsmount/fsmount/store"
 )
 
 const (
@@ -30,7 +32,9 @@ const (
 // call hands the reading of requests to a new goroutine, and starts its clock.
 // An interrupt alone does not end the wait, since any handled signal sends one.
 type call struct {
-	server *Server
+	// space and ino are what the request is about.
+	space
+	ino store.Ino
 	// in and out are mapped, so that a call that waits costs only the pages it has used.
 	memory, in, out []byte
 	request, reply  [1][]byte
@@ -56,7 +60,7 @@ func (s *Server) newCall() (*call, error) {
 		}
 		_ = unix.Madvise(memory, unix.MADV_NOHUGEPAGE) // only saves memory
 	}
-	return &call{server: s, memory: memory, in: memory[:requestSize], out: memory[requestSize:]}, nil
+	return &call{space: s.first, memory: memory, in: memory[:requestSize], out: memory[requestSize:]}, nil
 }
 
 func (s *Server) retire(c *call) {
@@ -79,13 +83,16 @@ func (c *call) free() { _ = unix.Munmap(c.memory) } // fails only for memory tha
 func (s *Server) begin(interrupted <-chan struct{}) *call {
 	c := s.inline.Load()
 	c.interrupted = interrupted
+	c.space, c.ino = s.locate(c.header().NodeId)
 	return c
 }
+
+func (c *call) header() *fuse.InHeader { return (*fuse.InHeader)(unsafe.Pointer(&c.in[0])) }
 
 func (c *call) Done() <-chan struct{} {
 	if c.ended == nil {
 		c.ended = make(chan struct{})
-		pid, deadline := (*fuse.InHeader)(unsafe.Pointer(&c.in[0])).Pid, time.Now().Add(c.server.opts.DBTimeout)
+		pid, deadline := c.header().Pid, time.Now().Add(c.server.opts.DBTimeout)
 		c.mu.Lock()
 		c.timer = time.AfterFunc(lookEvery, func() { c.look(pid, deadline) })
 		c.mu.Unlock()

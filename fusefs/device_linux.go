@@ -97,9 +97,14 @@ func (d *device) notify(parts ...[]byte) error {
 	return err
 }
 
-// settle returns once the requests that the kernel had queued have been read and begun.
+// settle is drain for a call.
 func (d *device) settle(ctx context.Context) {
 	ctx.Done() // a call must leave the reading to another goroutine
+	d.drain()
+}
+
+// drain returns once the requests that the kernel had queued have been read and begun.
+func (d *device) drain() {
 	// The first empty read may have been made before now.
 	enough := d.drains.Load() + 2
 	for start := time.Now(); d.drains.Load() < enough && !d.stopped.Load() && time.Since(start) < settleLimit; {

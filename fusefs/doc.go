@@ -4,5 +4,5 @@
 // The kernel caches names, attributes, listings and content for as long as it
 // likes, and is told when another writer changes them. It sends no OPEN, FLUSH or
 // RELEASE, so a file is in use until FORGET. Its node ids are the inode numbers,
-// which are never reused.
+// which are never reused. In a mount of many namespaces, their high bits say which.
 package fusefs

@@ -28,6 +28,8 @@ func (fs *fileSystem) errno(err error) fuse.Status {
 		return fuse.Status(syscall.EDQUOT)
 	case errors.Is(err, session.ErrLost), errors.Is(err, store.ErrGone), errors.Is(err, store.ErrNotFound):
 		return fuse.Status(syscall.ESTALE)
+	case errors.Is(err, session.ErrOwned):
+		return fuse.EBUSY
 	}
 	fs.server.opts.Logger.Error("a call failed", zap.Error(err))
 	if errors.Is(err, journal.ErrUnwritable) && errors.Is(err, syscall.ENOSPC) {

@@ -5,7 +5,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fsmount/fsmount/internal/tree"
-	"github.com/fsmount/fsmount/store"
 )
 
 func (fs *fileSystem) Open(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
@@ -17,7 +16,8 @@ func (fs *fileSystem) Open(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut)
 }
 
 func (fs *fileSystem) Read(cancel <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
-	n, err := fs.tree.Read(fs.server.begin(cancel), store.Ino(in.NodeId), int64(in.Offset), buf)
+	c := fs.server.begin(cancel)
+	n, err := c.tree.Read(c, c.ino, int64(in.Offset), buf)
 	if err != nil {
 		return nil, fs.errno(err)
 	}
@@ -25,7 +25,7 @@ func (fs *fileSystem) Read(cancel <-chan struct{}, in *fuse.ReadIn, buf []byte) 
 }
 
 func (fs *fileSystem) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
-	c, ino, off := fs.server.begin(cancel), store.Ino(in.NodeId), int64(in.Offset)
+	c, off := fs.server.begin(cancel), int64(in.Offset)
 	mapped := in.WriteFlags&fuse.WRITE_CACHE != 0
 	var flags tree.WriteFlags
 	if in.Flags&unix.O_APPEND != 0 && !mapped {
@@ -34,46 +34,50 @@ func (fs *fileSystem) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byt
 	if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
 		flags |= tree.Unprivileged
 	}
-	at, err := fs.tree.Write(c, ino, off, data, flags)
+	at, err := c.tree.Write(c, c.ino, off, data, flags)
 	switch {
 	case mapped:
 	case err != nil:
-		fs.server.unwrite(c, ino, off, int64(len(data)))
+		c.unwrite(off, int64(len(data)))
 	case at != off:
-		fs.server.unwrite(c, ino, min(at, off), 0)
+		c.unwrite(min(at, off), 0)
 		// After a page boundary more may follow, which the kernel will also put in the wrong place.
 		if n := int64(len(data)); n > 0 && (off+n)%int64(unix.Getpagesize()) != 0 {
-			fs.server.extend(ino, at+n, data[n-1])
+			c.extend(c.ino, at+n, data[n-1])
 		}
 	}
 	return uint32(len(data)), fs.errno(err)
 }
 
 func (fs *fileSystem) Fallocate(cancel <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
+	c := fs.server.begin(cancel)
 	const zeroing = unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_ZERO_RANGE
 	if in.Mode&^(zeroing|unix.FALLOC_FL_KEEP_SIZE) != 0 {
 		return fuse.ENOTSUP
 	}
 	how := tree.Allocation{Extend: in.Mode&unix.FALLOC_FL_KEEP_SIZE == 0, Zero: in.Mode&zeroing != 0}
-	return fs.errno(fs.tree.Allocate(fs.server.begin(cancel), store.Ino(in.NodeId), int64(in.Offset), int64(in.Length), how))
+	return fs.errno(c.tree.Allocate(c, c.ino, int64(in.Offset), int64(in.Length), how))
 }
 
 func (fs *fileSystem) Lseek(cancel <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
-	off, err := fs.tree.Seek(fs.server.begin(cancel), store.Ino(in.NodeId), int64(in.Offset), in.Whence == unix.SEEK_HOLE)
+	c := fs.server.begin(cancel)
+	off, err := c.tree.Seek(c, c.ino, int64(in.Offset), in.Whence == unix.SEEK_HOLE)
 	out.Offset = uint64(off)
 	return fs.errno(err)
 }
 
 func (fs *fileSystem) Fsync(cancel <-chan struct{}, _ *fuse.FsyncIn) fuse.Status {
-	return fs.errno(fs.session.Sync(fs.server.begin(cancel)))
+	c := fs.server.begin(cancel)
+	return fs.errno(c.sync(c))
 }
 
 func (fs *fileSystem) Flush(cancel <-chan struct{}, in *fuse.FlushIn) fuse.Status {
+	c := fs.server.begin(cancel)
 	switch {
 	case !fs.server.opts.SyncClose:
 		return fuse.ENOSYS // the kernel then sends no more
-	case !fs.tree.IsUnsaved(store.Ino(in.NodeId)):
+	case !c.tree.IsUnsaved(c.ino):
 		return fuse.OK
 	}
-	return fs.errno(fs.session.Sync(fs.server.begin(cancel)))
+	return fs.errno(c.sync(c))
 }

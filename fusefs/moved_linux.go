@@ -9,18 +9,23 @@ import (
 
 // revisit looks up the new paths of directories that another writer has moved.
 // Nothing else moves them in the kernel's cache, and until then getcwd fails in them.
-func (s *Server) revisit(paths []string) {
+func (sp space) revisit(paths []string) {
 	if len(paths) == 0 {
 		return
 	}
-	onSpareThread(func() {
-		// A thread that waits for its own process cannot be killed. Without the
-		// device among its descriptors, the death of the others ends its wait.
-		if fd := uint(s.device.fd); unix.CloseRange(fd, fd, unix.CLOSE_RANGE_UNSHARE) != nil {
-			return
-		}
+	sp.server.asCaller(func() {
 		for _, path := range paths {
-			_ = unix.Lstat(filepath.Join(s.dir, path), &unix.Stat_t{}) // any later lookup does as well
+			_ = unix.Lstat(filepath.Join(sp.dir, path), &unix.Stat_t{}) // any later lookup does as well
+		}
+	})
+}
+
+// asCaller lets f use the mount. A thread that waits for its own process cannot be
+// killed. Without the device among its descriptors, the death of the others ends its wait.
+func (s *Server) asCaller(f func()) {
+	onSpareThread(func() {
+		if fd := uint(s.device.fd); unix.CloseRange(fd, fd, unix.CLOSE_RANGE_UNSHARE) == nil {
+			f()
 		}
 	})
 }

@@ -10,27 +10,32 @@ import (
 	"github.com/fsmount/fsmount/store"
 )
 
-func (fs *fileSystem) fillEntry(out *fuse.EntryOut, inode *store.Inode) {
-	out.NodeId, out.EntryValid, out.AttrValid = uint64(inode.Ino), cacheFor, cacheFor
-	fs.fillAttr(&out.Attr, inode)
+func (sp space) fillEntry(out *fuse.EntryOut, inode *store.Inode) {
+	out.NodeId, out.EntryValid, out.AttrValid = sp.node(inode.Ino), cacheFor, cacheFor
+	sp.fillAttr(&out.Attr, inode)
 }
 
 func (fs *fileSystem) Lookup(cancel <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
-	inode, err := fs.tree.Lookup(fs.server.begin(cancel), store.Ino(in.NodeId), name)
+	c := fs.server.begin(cancel)
+	inode, err := c.tree.Lookup(c, c.ino, name)
 	status := fs.errno(err)
 	if status == fuse.ENOENT {
 		status = fuse.OK // node 0 is a miss that the kernel may cache
 	}
-	fs.fillEntry(out, &inode)
+	c.fillEntry(out, &inode)
 	return status
 }
 
-func (fs *fileSystem) Forget(node, count uint64) { fs.tree.Forget(store.Ino(node), count) }
+func (fs *fileSystem) Forget(node, count uint64) {
+	sp, ino := fs.server.locate(node)
+	sp.tree.Forget(ino, count)
+}
 
 func (fs *fileSystem) make(cancel <-chan struct{}, in *fuse.InHeader, name string, spec tree.Spec, out *fuse.EntryOut) fuse.Status {
+	c := fs.server.begin(cancel)
 	spec.UID, spec.GID = stored(in.Uid, fs.server.opts.UID), stored(in.Gid, fs.server.opts.GID)
-	inode, err := fs.tree.Make(fs.server.begin(cancel), store.Ino(in.NodeId), name, spec)
-	fs.fillEntry(out, &inode)
+	inode, err := c.tree.Make(c, c.ino, name, spec)
+	c.fillEntry(out, &inode)
 	status := fs.errno(err)
 	if status == fuse.Status(syscall.EEXIST) {
 		// The kernel believed the name free, so another writer has just taken it. This has it look again.
@@ -68,27 +73,39 @@ func (fs *fileSystem) Tmpfile(cancel <-chan struct{}, in *fuse.CreateIn, out *fu
 }
 
 func (fs *fileSystem) Link(cancel <-chan struct{}, in *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {
-	inode, err := fs.tree.Link(fs.server.begin(cancel), store.Ino(in.Oldnodeid), store.Ino(in.NodeId), name)
-	fs.fillEntry(out, &inode)
+	c := fs.server.begin(cancel)
+	from, ino := fs.server.locate(in.Oldnodeid)
+	if from.base != c.base {
+		return fuse.EXDEV
+	}
+	inode, err := c.tree.Link(c, ino, c.ino, name)
+	c.fillEntry(out, &inode)
 	return fs.errno(err)
 }
 
 func (fs *fileSystem) Unlink(cancel <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	return fs.errno(fs.tree.Remove(fs.server.begin(cancel), store.Ino(in.NodeId), name, false))
+	c := fs.server.begin(cancel)
+	return fs.errno(c.tree.Remove(c, c.ino, name, false))
 }
 
 func (fs *fileSystem) Rmdir(cancel <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	return fs.errno(fs.tree.Remove(fs.server.begin(cancel), store.Ino(in.NodeId), name, true))
+	c := fs.server.begin(cancel)
+	return fs.errno(c.tree.Remove(c, c.ino, name, true))
 }
 
 var renameModes = map[uint32]tree.RenameMode{0: tree.Overwrite, unix.RENAME_NOREPLACE: tree.NoReplace, unix.RENAME_EXCHANGE: tree.Exchange}
 
 func (fs *fileSystem) Rename(cancel <-chan struct{}, in *fuse.RenameIn, from, to string) fuse.Status {
+	c := fs.server.begin(cancel)
 	mode, known := renameModes[in.Flags]
 	if !known {
 		return fuse.EINVAL
 	}
-	return fs.errno(fs.tree.Rename(fs.server.begin(cancel), store.Ino(in.NodeId), from, store.Ino(in.Newdir), to, mode))
+	target, dir := fs.server.locate(in.Newdir)
+	if target.base != c.base {
+		return fuse.EXDEV
+	}
+	return fs.errno(c.tree.Rename(c, c.ino, from, dir, to, mode))
 }
 
 func (fs *fileSystem) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
@@ -99,21 +116,23 @@ func (fs *fileSystem) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenO
 	return fuse.OK
 }
 
-func dirEntry(e tree.Listed) fuse.DirEntry {
-	return fuse.DirEntry{Name: e.Name, Mode: e.Inode.Mode, Ino: uint64(e.Inode.Ino), Off: e.Cookie}
+func (sp space) dirEntry(e tree.Listed) fuse.DirEntry {
+	return fuse.DirEntry{Name: e.Name, Mode: e.Inode.Mode, Ino: sp.node(e.Inode.Ino), Off: e.Cookie}
 }
 
 func (fs *fileSystem) ReadDir(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return fs.errno(fs.tree.List(fs.server.begin(cancel), store.Ino(in.NodeId), in.Offset, false, func(e tree.Listed) bool {
-		return out.AddDirEntry(dirEntry(e))
+	c := fs.server.begin(cancel)
+	return fs.errno(c.tree.List(c, c.ino, in.Offset, false, func(e tree.Listed) bool {
+		return out.AddDirEntry(c.dirEntry(e))
 	}))
 }
 
 func (fs *fileSystem) ReadDirPlus(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return fs.errno(fs.tree.List(fs.server.begin(cancel), store.Ino(in.NodeId), in.Offset, true, func(e tree.Listed) bool {
-		entry := out.AddDirLookupEntry(dirEntry(e))
+	c := fs.server.begin(cancel)
+	return fs.errno(c.tree.List(c, c.ino, in.Offset, true, func(e tree.Listed) bool {
+		entry := out.AddDirLookupEntry(c.dirEntry(e))
 		if entry != nil && e.Name != "." && e.Name != ".." {
-			fs.fillEntry(entry, e.Inode)
+			c.fillEntry(entry, e.Inode)
 		}
 		return entry != nil
 	}))

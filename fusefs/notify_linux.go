@@ -43,59 +43,60 @@ func (s *Server) notify(code int32, body, name []byte) (missed bool) {
 }
 
 // expireInode drops an inode's attributes, and its content from an offset on, unless that is negative.
-func (s *Server) expireInode(ino store.Ino, from, length int64) (missed bool) {
-	return s.notify(fuse.NOTIFY_INVAL_INODE, bytesOf(&fuse.NotifyInvalInodeOut{Ino: uint64(ino), Off: from, Length: length}), nil)
+func (sp space) expireInode(ino store.Ino, from, length int64) (missed bool) {
+	return sp.server.notify(fuse.NOTIFY_INVAL_INODE, bytesOf(&fuse.NotifyInvalInodeOut{Ino: sp.node(ino), Off: from, Length: length}), nil)
 }
 
 // extend raises the kernel's idea of a file's size, by storing its last byte. The kernel
 // would ask, but ignores an answer that a write or an invalidation overtakes, and reads up to the old end.
-func (s *Server) extend(ino store.Ino, size int64, last byte) {
+func (sp space) extend(ino store.Ino, size int64, last byte) {
 	// The size is set at once. The byte may wait for its page, and be out of date by then.
 	briefly(func() {
-		s.notify(fuse.NOTIFY_STORE_CACHE, bytesOf(&fuse.NotifyStoreOut{Nodeid: uint64(ino), Offset: uint64(size - 1), Size: 1}), []byte{last})
-		s.expireInode(ino, size-1, 1)
+		sp.server.notify(fuse.NOTIFY_STORE_CACHE, bytesOf(&fuse.NotifyStoreOut{Nodeid: sp.node(ino), Offset: uint64(size - 1), Size: 1}), []byte{last})
+		sp.expireInode(ino, size-1, 1)
 	})
 }
 
 // extendAll extends a few files, since each may cost a query.
-func (s *Server) extendAll(t *tree.Tree, grown []tree.Growth) {
+func (sp space) extendAll(grown []tree.Growth) {
 	const most = 8
 	for _, g := range grown[:min(most, len(grown))] {
 		var last [1]byte
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		n, _ := t.Read(ctx, g.Ino, g.Size-1, last[:]) // failing that, the kernel asks
+		n, _ := sp.tree.Read(ctx, g.Ino, g.Size-1, last[:]) // failing that, the kernel asks
 		if cancel(); n == 1 {
-			s.extend(g.Ino, g.Size, last[0])
+			sp.extend(g.Ino, g.Size, last[0])
 		}
 	}
 }
 
 // invalidate must not be called from a handler, whose caller holds the locks that it waits for.
-func (s *Server) invalidate(t *tree.Tree, stale tree.Stale) {
-	if !s.opts.ReadOnly { // a follower may lag, and must not be slow
-		s.extendAll(t, stale.Grown)
+func (sp space) invalidate(stale tree.Stale) {
+	if !sp.server.opts.ReadOnly { // a follower may lag, and must not be slow
+		sp.extendAll(stale.Grown)
 	}
 	for _, e := range stale.Entries {
-		body := &fuse.NotifyInvalEntryOut{Parent: uint64(e.Parent), NameLen: uint32(len(e.Name))}
-		s.notify(fuse.NOTIFY_INVAL_ENTRY, bytesOf(body), []byte(e.Name+"\x00"))
+		body := &fuse.NotifyInvalEntryOut{Parent: sp.node(e.Parent), NameLen: uint32(len(e.Name))}
+		sp.server.notify(fuse.NOTIFY_INVAL_ENTRY, bytesOf(body), []byte(e.Name+"\x00"))
 	}
 	// An inode that the kernel was handed but does not have is on its way out, or
 	// on its way in with the old attributes, which would then be cached for good.
 	expired := func(from int64) func(store.Ino) bool {
-		return func(ino store.Ino) bool { return !s.expireInode(ino, from, 0) || !t.IsHeld(ino) }
+		return func(ino store.Ino) bool { return !sp.expireInode(ino, from, 0) || !sp.tree.IsHeld(ino) }
 	}
 	attrs, data := slices.DeleteFunc(stale.Attrs, expired(-1)), slices.DeleteFunc(stale.Data, expired(0))
 	for start := time.Now(); len(attrs)+len(data) > 0 && time.Since(start) < arrivalWait; {
 		time.Sleep(200 * time.Microsecond)
 		attrs, data = slices.DeleteFunc(attrs, expired(-1)), slices.DeleteFunc(data, expired(0))
 	}
-	s.revisit(stale.Moved)
+	sp.revisit(stale.Moved)
 }
 
 // unwrite drops pages into which the kernel copied bytes that were then refused, or put elsewhere.
-func (s *Server) unwrite(c *call, ino store.Ino, off, length int64) {
+func (c *call) unwrite(off, length int64) {
 	c.Done()
-	briefly(func() { s.expireInode(ino, off, length) })
+	sp, ino := c.space, c.ino
+	briefly(func() { sp.expireInode(ino, off, length) })
 }
 
 // briefly starts a notification that may wait for a page which a write has locked, and gives it a moment to end.

@@ -2,6 +2,7 @@ package fusefs
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/fsmount/fsmount/internal/mountpoint"
 	"github.com/fsmount/fsmount/internal/session"
+	"github.com/fsmount/fsmount/internal/status"
 	"github.com/fsmount/fsmount/internal/tree"
 )
 
@@ -48,6 +50,12 @@ type Options struct {
 	DisabledCapabilities uint64
 }
 
+// source is what a mount serves: a session or a fleet.
+type source interface {
+	Sync(context.Context) error
+	Status() status.Mount
+}
+
 // Server serves one mount.
 type Server struct {
 	opts     Options
@@ -55,8 +63,11 @@ type Server struct {
 	protocol *fuse.ProtocolServer
 	device   device
 	offered  uint64 // the kernel's capabilities
-	session  session.Session
-	tally    tally
+	source   source
+	// first has the root. In a mount of many, which has a fleet, it refuses whatever is not handled apart.
+	first space
+	fleet *session.Fleet
+	tally tally
 
 	// inline is the call that the reading goroutine is handling.
 	inline    atomic.Pointer[call]
@@ -68,40 +79,59 @@ type Server struct {
 
 // Mount attaches s to dir, and returns once it is being served.
 func Mount(dir string, s session.Session, o Options) (*Server, error) {
-	o.DBTimeout, o.Logger = cmp.Or(o.DBTimeout, DefaultDBTimeout), cmp.Or(o.Logger, zap.NewNop())
-	fd, err := mountpoint.Attach(dir, mountpoint.Options{Source: "fsmount", AllowOther: o.AllowOther, ReadOnly: o.ReadOnly, MaxRead: maxTransfer})
-	if err != nil {
+	server := newServer(dir, s, s.Tree(), o)
+	if err := server.attach(server.handlers(), maxBackground); err != nil {
 		return nil, err
 	}
-	server := &Server{opts: o, dir: dir, session: s, spares: make(chan *call, spareCalls), done: make(chan struct{})}
-	server.protocol = fuse.NewProtocolServer(&fileSystem{fuse.NewDefaultRawFileSystem(), server, s, s.Tree()}, &fuse.MountOptions{
-		MaxWrite: maxTransfer, MaxBackground: maxBackground, ExplicitDataCacheControl: true, EnableSymlinkCaching: true,
-		ExtraCapabilities: fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_NO_OPENDIR_SUPPORT, DisabledCapabilities: fuse.CAP_PASSTHROUGH,
-		Logger: zap.NewStdLog(o.Logger),
-	})
-	if err = server.device.open(fd); err == nil {
-		err = server.greet()
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("mounting %s: %w", dir, err), mountpoint.Detach(dir, true), server.device.close())
-	}
-	server.closeOnce = sync.OnceValue(server.close)
-	s.OnStale(func(stale tree.Stale) { server.invalidate(s.Tree(), stale) })
-	s.Tree().OnSettle(server.device.settle)
-	server.readers.Go(server.read)
+	server.first.connect(s)
+	server.serve()
 	s.Tree().Prefetch()
-	go func() {
-		server.readers.Wait()
-		close(server.done)
-	}()
 	go func() {
 		select {
 		case <-s.Done():
-			server.invalidate(s.Tree(), s.Tree().Cached()) // or programs would go on reading what is no longer true
+			server.first.invalidate(s.Tree().Cached()) // or programs would go on reading what is no longer true
 		case <-server.done:
 		}
 	}()
 	return server, nil
+}
+
+func newServer(dir string, from source, root *tree.Tree, o Options) *Server {
+	o.DBTimeout, o.Logger = cmp.Or(o.DBTimeout, DefaultDBTimeout), cmp.Or(o.Logger, zap.NewNop())
+	s := &Server{opts: o, dir: dir, source: from, spares: make(chan *call, spareCalls), done: make(chan struct{})}
+	s.first, s.closeOnce = space{server: s, tree: root, dir: dir}, sync.OnceValue(s.close)
+	return s
+}
+
+func (s *Server) handlers() *fileSystem { return &fileSystem{fuse.NewDefaultRawFileSystem(), s} }
+
+// attach mounts. Calls on the mount wait for serve.
+func (s *Server) attach(handlers fuse.RawFileSystem, background int) error {
+	o := s.opts
+	fd, err := mountpoint.Attach(s.dir, mountpoint.Options{Source: "fsmount", AllowOther: o.AllowOther, ReadOnly: o.ReadOnly, MaxRead: maxTransfer})
+	if err != nil {
+		return err
+	}
+	s.protocol = fuse.NewProtocolServer(handlers, &fuse.MountOptions{
+		MaxWrite: maxTransfer, MaxBackground: background, ExplicitDataCacheControl: true, EnableSymlinkCaching: true,
+		ExtraCapabilities: fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_NO_OPENDIR_SUPPORT, DisabledCapabilities: fuse.CAP_PASSTHROUGH,
+		Logger: zap.NewStdLog(o.Logger),
+	})
+	if err = s.device.open(fd); err == nil {
+		err = s.greet()
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("mounting %s: %w", s.dir, err), mountpoint.Detach(s.dir, true), s.device.close())
+	}
+	return nil
+}
+
+func (s *Server) serve() {
+	s.readers.Go(s.read)
+	go func() {
+		s.readers.Wait()
+		close(s.done)
+	}()
 }
 
 // greet answers the kernel's first request.

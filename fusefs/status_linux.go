@@ -59,12 +59,16 @@ func (t *tally) describe(d *status.Daemon) {
 
 // Status describes the mount, without waiting for the kernel or the database.
 func (s *Server) Status() status.Mount {
-	m := s.session.Status()
-	m.Workspace, m.PID, m.ReadOnly = namespace.StoredName(m.Workspace).String(), os.Getpid(), s.opts.ReadOnly
+	m := s.describe(s.source.Status())
 	m.Goroutines = runtime.NumGoroutine()
 	s.tally.describe(&m.Daemon)
 	if s.opts.Journals != nil {
 		m.Journals = s.opts.Journals()
 	}
+	return m
+}
+
+func (s *Server) describe(m status.Mount) status.Mount {
+	m.Workspace, m.PID, m.ReadOnly = namespace.StoredName(m.Workspace).String(), os.Getpid(), s.opts.ReadOnly
 	return m
 }

@@ -28,6 +28,9 @@ type Options struct {
 	CacheBytes int64
 	// Timeout is how long a call waits out an outage of the database. The default is a minute.
 	Timeout time.Duration
+	// Connections bounds those to Postgres. The default is 4, which is also the least.
+	// With more, calls queue for all but two, which are kept for leases and hints.
+	Connections int
 }
 
 // DB is an open database. It is safe for concurrent use.
@@ -77,7 +80,7 @@ func Open(ctx context.Context, url string, o Options) (*DB, error) {
 	if at.directory != "" {
 		return &DB{backend: folders{dir.Base{Path: at.directory, Defaults: defaults}}, defaults: defaults}, nil
 	}
-	s, err := at.open(ctx)
+	s, err := at.open(ctx, o.Connections)
 	if err != nil {
 		return nil, err
 	}
@@ -88,8 +91,16 @@ func Open(ctx context.Context, url string, o Options) (*DB, error) {
 		Author:   store.Author{Writer: host, Label: o.Label},
 		Defaults: defaults,
 		Patience: cmp.Or(o.Timeout, time.Minute),
+		Lanes:    lanes(o.Connections),
 	})
 	return &DB{backend: database{sessions}, sessions: sessions, defaults: defaults}, nil
+}
+
+func lanes(connections int) int {
+	if connections <= 4 {
+		return 0
+	}
+	return connections - 2
 }
 
 // Close ends the connections.
@@ -134,4 +145,15 @@ func (db *DB) List(ctx context.Context, storedPrefix string) ([]Info, error) {
 		infos[i] = infoOf(head)
 	}
 	return infos, err
+}
+
+// FleetOptions configure Fleet.
+type FleetOptions = session.FleetOptions
+
+// Fleet prepares the mount of many namespaces.
+func (db *DB) Fleet(o FleetOptions) (*session.Fleet, error) {
+	if err := db.needDatabase("mounting"); err != nil {
+		return nil, err
+	}
+	return db.sessions.NewFleet(o)
 }

@@ -16,7 +16,7 @@ import (
 // location is where a URL leads.
 type location struct {
 	address string // without any password
-	open    func(context.Context) (store.Store, error)
+	open    func(ctx context.Context, connections int) (store.Store, error)
 	// directory is set instead of open for dir:PATH.
 	directory string
 }
@@ -30,7 +30,9 @@ func locate(url string) (location, error) {
 		if err != nil {
 			return location{}, fmt.Errorf("%w: %w", ErrBadURL, err)
 		}
-		return location{address: address, open: func(ctx context.Context) (store.Store, error) { return postgres.Open(ctx, "postgres:"+rest) }}, nil
+		return location{address: address, open: func(ctx context.Context, connections int) (store.Store, error) {
+			return postgres.OpenWide(ctx, "postgres:"+rest, connections)
+		}}, nil
 	case dialect == "sqlite":
 		// As in SQLAlchemy, three slashes start a relative path and four an absolute one.
 		path, slashed := strings.CutPrefix(rest, "///")
@@ -38,7 +40,7 @@ func locate(url string) (location, error) {
 			return location{}, fmt.Errorf("%w: SQLite needs a file, as in sqlite:PATH", ErrBadURL)
 		}
 		path, err := filepath.Abs(path)
-		return location{address: "sqlite:" + path, open: func(ctx context.Context) (store.Store, error) { return sqlite.Open(ctx, path) }}, err
+		return location{address: "sqlite:" + path, open: func(ctx context.Context, _ int) (store.Store, error) { return sqlite.Open(ctx, path) }}, err
 	case dialect == "dir" && rest != "":
 		path, err := filepath.Abs(rest)
 		return location{address: "dir:" + path, directory: path}, err

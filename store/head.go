@@ -162,3 +162,23 @@ type Tending struct {
 	// Grant opens a turn for that request, if it is still filed.
 	Grant Token
 }
+
+// Holding is a lease as its holder knows it.
+type Holding struct {
+	ID     ID
+	Holder Token
+	// Base is a commit that must be the newest, or older than that.
+	Base Moment
+}
+
+// Renewal is what became of one Holding.
+type Renewal byte
+
+// The outcomes of a renewal.
+const (
+	// NotRenewed leaves it to Tend to say why.
+	NotRenewed Renewal = iota
+	Renewed
+	// RenewedAndAsked says that there are requests too.
+	RenewedAndAsked
+)

@@ -30,6 +30,8 @@ type Query struct {
 	// Since, if set, asks for the inodes and entries that hold at AsOf and were
 	// born after that commit (ErrGone), and fills Rows.Before.
 	Since int64
+	// SinceCommit, if set, must be the id of commit Since (ErrGone).
+	SinceCommit Token
 	// All asks for every inode, entry and extent.
 	All bool
 }

@@ -108,6 +108,9 @@ type Leases interface {
 	// Tend renews the lease of t.Holder (ErrFenced), raising Beat, does the rest
 	// of t, and returns the new head and the unexpired requests, oldest first.
 	Tend(ctx context.Context, id ID, t Tending) (Head, []Request, error)
+	// Renew renews many leases in one round trip, and says what became of each. It
+	// may pass over one whose row is locked, rather than keep the others waiting.
+	Renew(ctx context.Context, held []Holding) ([]Renewal, error)
 	// Release frees the lease if holder has it, raising Beat, ending any turn,
 	// deleting all requests and setting Unclean as given.
 	Release(ctx context.Context, id ID, holder Token, unclean bool) error

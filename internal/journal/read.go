@@ -63,6 +63,17 @@ func Open(stateDir, id string) (*Journal, error) {
 	return j, nil
 }
 
+// Left describes the journals in a state folder whose writers have gone.
+func Left(stateDir string) (left []About, err error) {
+	ids, err := IDs(stateDir, store.ID{})
+	for _, id := range ids {
+		if j, failed := Open(stateDir, id); failed == nil { // the rest are in use, or for whoever needs them to report
+			left, err = append(left, j.About), errors.Join(err, j.Close())
+		}
+	}
+	return left, err
+}
+
 // Size returns the journal's bytes, and when it was last written.
 func (j *Journal) Size() (size int64, modified time.Time) {
 	for _, name := range batchFiles {

@@ -52,15 +52,16 @@ func (db *DB) collect(ctx context.Context, id store.ID, grace time.Duration, mea
 }
 
 // collectAll collects for as long as the holder lives, and keeps the state that it started from.
-func (h *Holder) collectAll(stateDir string) {
-	start := h.tree.Stats()
+func (h *Holder) collectAll(start tree.Stats, stateDir string) {
 	h.keepStart(start)
-	if err := h.db.DiscardDropped(h.life, stateDir); err != nil && h.Err() == nil {
-		h.db.Log.Warn("cannot tidy the state folder", zap.Error(err))
-	}
+	h.db.tidied.Do(func() {
+		if err := h.db.DiscardDropped(h.life, stateDir); err != nil && h.Err() == nil {
+			h.db.Log.Warn("cannot tidy the state folder", zap.Error(err))
+		}
+	})
 	// measured is the weight written when history's size was last found to be settled.
-	measured, written, lastRun := int64(0), int64(0), time.Time{}
-	for recent := []int64{0, 0, 0}; sleep(h.life, collectEvery) == nil; {
+	measured, written, lastRun := start.Written, start.Written, time.Time{}
+	for recent := []int64{written, written, written}; sleep(h.life, collectEvery) == nil; {
 		now := h.tree.Stats()
 		recent, written = append(recent[1:], written), now.Written
 		settled := recent[0] // written so long ago that its grace is over
@@ -73,9 +74,7 @@ func (h *Holder) collectAll(stateDir string) {
 			measured = settled
 			h.keepStart(start)
 		}
-		if err := h.db.collect(h.life, h.id, grace, measure); err != nil && h.Err() == nil {
-			h.db.Log.Warn("cannot collect old history", zap.Error(err))
-		}
+		h.collect(measure)
 	}
 	// Many mounts end before their first collection, and together must not outgrow the bound.
 	if errors.Is(h.Err(), errClosed) {
@@ -83,6 +82,19 @@ func (h *Holder) collectAll(stateDir string) {
 		defer cancel()
 		end := h.tree.Stats()
 		h.db.collectByChance(ctx, h.id, end.Limits.MaxBytes, end.Written-measured, start.Base.Seq, end.Base.Seq)
+	}
+}
+
+// collect waits for the process's other holders, so that collecting never takes more than one connection.
+func (h *Holder) collect(measure bool) {
+	select {
+	case h.db.collecting <- struct{}{}:
+		defer func() { <-h.db.collecting }()
+	case <-h.life.Done():
+		return
+	}
+	if err := h.db.collect(h.life, h.id, grace, measure); err != nil && h.Err() == nil {
+		h.db.Log.Warn("cannot collect old history", zap.Error(err))
 	}
 }
 

@@ -5,6 +5,9 @@
 //   - A guest (View, Update) makes one call. It asks any holder to save, or to
 //     yield a turn, and commits against the sequence number that it read.
 //   - A Follower only reads, and catches up with each commit.
+//
+// A Fleet keeps many namespaces open, each as a Tenant: a tree that has a Holder
+// or a Follower while it is in use, and rests in between.
 package session
 
 import (
@@ -13,6 +16,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -50,26 +54,37 @@ type Config struct {
 	Defaults quota.Limits // of a new namespace
 	// Patience is how long a call that is not a mount's waits out an outage.
 	Patience time.Duration
+	// Lanes, unless zero, is how many calls besides renewals may use the store at once.
+	Lanes int
 }
 
 // DB starts sessions on one database.
 type DB struct {
 	Config
 	// Store retries for Patience, and forever is the same store retrying without end.
-	Store   store.Store
-	forever store.Store
-	queries atomic.Int64
-	commits commitTimes
-	outage  outage
-	writers keyedLock
-	mounts  sightings
+	Store    store.Store
+	forever  store.Store
+	queries  atomic.Int64
+	commits  commitTimes
+	outage   outage
+	renewals renewals
+	// collecting is held by the one holder that is collecting, and tidied once the state folder has been.
+	collecting chan struct{}
+	tidied     sync.Once
+	writers    keyedLock
+	mounts     sightings
 }
 
 // NewDB returns a DB on s.
 func NewDB(s store.Store, c Config) *DB {
-	db := &DB{Config: c, outage: outage{log: c.Log}}
-	db.Store = &patient{Store: s, patience: c.Patience, calls: &db.queries, outage: &db.outage}
-	db.forever = &patient{Store: s, calls: &db.queries, outage: &db.outage}
+	db := &DB{Config: c, outage: outage{log: c.Log}, collecting: newSignal()}
+	var lanes chan struct{}
+	if c.Lanes > 0 {
+		lanes = make(chan struct{}, c.Lanes)
+	}
+	db.Store = &patient{Store: s, patience: c.Patience, calls: &db.queries, outage: &db.outage, lanes: lanes}
+	db.forever = &patient{Store: s, calls: &db.queries, outage: &db.outage, lanes: lanes}
+	db.renewals.store = db.forever
 	return db
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -26,6 +27,8 @@ type Follower struct {
 	resident
 	// pins are by the commit that each keeps. One worker uses them, and then Close.
 	pins map[int64]*readerPin
+	// following is held from a catch-up until the kernel has been told of it.
+	following sync.Mutex
 }
 
 // Follow opens a namespace for reading: as of a commit, or with at zero, as it goes on changing.
@@ -53,8 +56,20 @@ func (db *DB) Follow(ctx context.Context, name string, at int64) (*Follower, err
 	return f, nil
 }
 
+// followFor follows with a tenant's resting tree.
+func (db *DB) followFor(ctx context.Context, t *Tenant) (*Follower, error) {
+	if err := t.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	f := &Follower{pins: map[int64]*readerPin{}}
+	f.beginFor(t, db, t.name)
+	f.workers.Go(f.followAll)
+	return f, nil
+}
+
 func (f *Follower) followAll() {
 	for failing := false; sleep(f.life, followEvery) == nil; {
+		f.following.Lock()
 		stale, _, err := f.tree.CatchUp(f.life)
 		if errors.Is(err, store.ErrNotFound) {
 			f.fail(fmt.Errorf("%w: it is no longer in the database", ErrLost))
@@ -63,6 +78,7 @@ func (f *Follower) followAll() {
 		}
 		failing = err != nil
 		f.show(stale, func() {})
+		f.following.Unlock()
 		f.tree.Settle(f.life)
 		f.pinDeparted()
 	}
@@ -91,6 +107,19 @@ func (f *Follower) Sync(context.Context) error { return f.Err() }
 // Close implements Session.
 func (f *Follower) Close(ctx context.Context) error {
 	f.fail(errClosed)
+	f.letGo(ctx)
+	return nil
+}
+
+func (f *Follower) retire(ctx context.Context, rest func() bool) (bool, error) {
+	if !f.endIf(&f.following, rest) {
+		return false, nil
+	}
+	f.letGo(ctx)
+	return true, nil
+}
+
+func (f *Follower) letGo(ctx context.Context) {
 	f.workers.Wait()
 	ctx, cancel := tidying(ctx)
 	defer cancel()
@@ -99,7 +128,6 @@ func (f *Follower) Close(ctx context.Context) error {
 			pin.drop(ctx)
 		}
 	}
-	return nil
 }
 
 // readerPin keeps a commit from being collected, if the login may write.

@@ -38,6 +38,8 @@ type Holder struct {
 	unsaved, urgent, hinted, polled, fragmented chan struct{}
 	// breakUntil is when the next guest may have a turn. Only hostAll uses it.
 	breakUntil time.Time
+	// hosting is held while a guest is served.
+	hosting sync.Mutex
 
 	mu    sync.Mutex // guards the rest
 	saved uint64     // how many of the tree's changes are committed
@@ -46,7 +48,7 @@ type Holder struct {
 
 // Own takes a namespace's lease, creating the namespace if it is new. What a
 // killed holder left in the state folder is committed first.
-func (db *DB) Own(ctx context.Context, name string, o OwnOptions) (_ *Holder, err error) {
+func (db *DB) Own(ctx context.Context, name string, o OwnOptions) (*Holder, error) {
 	if err := db.Defaults.With(o.Limits).Validate(); err != nil {
 		return nil, err
 	}
@@ -54,32 +56,43 @@ func (db *DB) Own(ctx context.Context, name string, o OwnOptions) (_ *Holder, er
 	if err != nil {
 		return nil, err
 	}
+	return db.own(ctx, head, o, nil)
+}
+
+// own takes the lease of which head is a recent sight: for a tenant's resting tree, or with nil for a new one.
+func (db *DB) own(ctx context.Context, head store.Head, o OwnOptions, t *Tenant) (_ *Holder, err error) {
 	h := &Holder{id: head.ID, token: store.NewToken(), round: newRound(),
 		unsaved: newSignal(), urgent: newSignal(), hinted: newSignal(), polled: newSignal(), fragmented: newSignal()}
 	// The journal comes before the lease, so that a restart can always tell that this holder is dead.
-	h.journal, err = journal.Create(o.StateDir, journal.About{Database: db.Store.String(), Name: name, Namespace: h.id, Holder: h.token})
+	h.journal, err = journal.Create(o.StateDir, journal.About{Database: db.Store.String(), Name: head.Name, Namespace: h.id, Holder: h.token})
 	if err != nil {
 		return nil, err
 	}
-	h.begin(db, name)
-	if err := h.start(ctx, head, o); err != nil {
+	h.beginFor(t, db, head.Name)
+	asked := time.Now()
+	if err = h.take(ctx, head, o); err == nil && t != nil {
+		err = t.catchUp(ctx)
+	} else if err == nil {
+		err = h.load(ctx)
+	}
+	if err != nil {
 		h.end(err)
-		h.workers.Wait()
 		if !errors.Is(err, ErrOwned) {
 			_ = h.release(ctx, true)
 		}
 		return nil, errors.Join(err, h.journal.Remove())
 	}
+	h.start(asked, o.StateDir)
 	return h, nil
 }
 
-func (h *Holder) start(ctx context.Context, head store.Head, o OwnOptions) error {
+// take gets the lease, and commits what dead holders have left and the limits that were asked for.
+func (h *Holder) take(ctx context.Context, head store.Head, o OwnOptions) error {
 	var left leftJournals
 	defer func() { left.close() }()
 	if err := left.open(ctx, o.StateDir, h.journal.About); err != nil {
 		return err
 	}
-	asked := time.Now()
 	head, err := h.db.acquire(ctx, head, claim{
 		Claim:    store.Claim{Holder: h.token, Kind: store.Exclusive, Owner: describeOwner(o.Where)},
 		takeover: o.Takeover, wait: o.Wait, dead: left.holders(),
@@ -87,35 +100,58 @@ func (h *Holder) start(ctx context.Context, head store.Head, o OwnOptions) error
 	if err == nil && head.Lease.Unclean { // the holder may have died during the wait
 		err = left.open(ctx, o.StateDir, h.journal.About)
 	}
-	if err != nil {
+	if err != nil || len(left) == 0 && head.Limits.With(o.Limits) == head.Limits {
 		return err
 	}
-	if len(left) > 0 {
-		stop := h.db.renewing(ctx, h.id, h.token)
-		err := h.db.replayAll(ctx, h.id, h.token, left)
-		if stop(); err != nil {
-			return err
-		}
-	}
-	q := store.Query{ID: h.id, Inodes: []store.Ino{store.Root}, Orphans: true}
-	rows, err := h.db.Store.Load(ctx, q)
-	if err != nil {
+	defer h.db.renewing(h.id, h.token)()
+	if err := h.db.replayAll(ctx, h.id, h.token, left); err != nil {
 		return err
 	}
-	h.tree = tree.New(h.life, q, rows, tree.Options{
-		Source: h.db.forever, Cache: h.db.Cache, Mounted: true, Leased: true, Journal: h.journal, Unsaved: h.noteUnsaved,
+	return h.db.amend(ctx, store.Query{ID: h.id}, h.token, func(t *tree.Tree) error {
+		return t.Configure(ctx, func(s *tree.Settings) { s.Limits = s.Limits.With(o.Limits) })
 	})
+}
+
+// firstRows asks for what a mounted tree starts with.
+func firstRows(name string, id store.ID) store.Query {
+	return store.Query{Name: name, ID: id, Inodes: []store.Ino{store.Root}, Orphans: true}
+}
+
+func (h *Holder) load(ctx context.Context) error {
+	q := firstRows(h.name, h.id)
+	rows, err := h.db.Store.Load(ctx, q)
+	if err == nil {
+		h.tree = tree.New(h.life, q, rows, tree.Options{Source: h.db.forever, Cache: h.db.Cache, Mounted: true, Leased: true})
+	}
+	return err
+}
+
+// start opens a tree that is up to date, with a lease that was renewed no earlier than asked.
+func (h *Holder) start(asked time.Time, stateDir string) {
+	h.tree.Attach(h.journal, h.noteUnsaved)
+	first := h.tree.Stats()
+	h.saved = first.Changes
+	context.AfterFunc(h.life, h.db.renewals.add(h))
+	if time.Since(asked) > renewEvery/2 {
+		signal(h.polled)
+	}
 	h.tree.Trust(asked.Add(trustSpan))
-	for _, work := range []func(){h.commitAll, h.compactAll, func() { h.renewAll(asked) }, h.hostAll, func() { h.collectAll(o.StateDir) }} {
+	for _, work := range []func(){h.commitAll, h.compactAll, h.hostAll, func() { h.collectAll(first, stateDir) }} {
 		h.workers.Go(work)
 	}
-	if o.Limits == (quota.Limits{}) {
-		return nil
+}
+
+func (h *Holder) holding() store.Holding {
+	return store.Holding{ID: h.id, Holder: h.token, Base: h.tree.Stats().Base}
+}
+
+func (h *Holder) renewed(outcome store.Renewal, start time.Time) {
+	if outcome != store.NotRenewed {
+		h.tree.Trust(start.Add(trustSpan))
 	}
-	if err := h.tree.Configure(ctx, func(s *tree.Settings) { s.Limits = s.Limits.With(o.Limits) }); err != nil {
-		return err
+	if outcome != store.Renewed {
+		signal(h.polled)
 	}
-	return h.save(ctx)
 }
 
 // tend renews the lease and does t.
@@ -132,23 +168,6 @@ func (h *Holder) tend(t store.Tending) (store.Head, []store.Request, error) {
 	}
 	h.tree.Trust(start.Add(trustSpan))
 	return head, requests, nil
-}
-
-// renewAll keeps the lease renewed, and polls for guests in case hints are being lost.
-func (h *Holder) renewAll(renewed time.Time) {
-	for failing, due := false, renewed.Add(renewEvery); sleep(h.life, time.Until(due)) == nil; {
-		due = time.Now().Add(renewEvery)
-		_, requests, err := h.tend(store.Tending{})
-		if err != nil && !failing && h.Err() == nil {
-			h.db.Log.Error("cannot renew the lease; trying again", zap.Error(err))
-		}
-		if failing = err != nil; failing {
-			due = time.Now().Add(longestPause)
-		}
-		if len(requests) > 0 {
-			signal(h.polled)
-		}
-	}
 }
 
 // loseOn ends the session if err shows that the namespace is no longer this holder's.
@@ -185,12 +204,28 @@ func (h *Holder) Close(ctx context.Context) error {
 		}
 		return errors.Join(fmt.Errorf("could not save the last changes: %w; they are in the journal %s, and %s", err, h.journal.Dir, cure), h.journal.Close())
 	}
-	if errors.Is(h.tree.Err(), errClosed) {
-		if err := h.release(ctx, false); err != nil {
-			h.db.Log.Warn("everything is saved, but the lease is left to run out", zap.Error(err))
-			// The empty journal lets a restart take the lease at once.
-			return errors.Join(h.journal.Trim(store.Alive), h.journal.Close())
-		}
+	if !errors.Is(h.tree.Err(), errClosed) {
+		return h.journal.Remove()
+	}
+	return h.letGo(ctx)
+}
+
+// retire ends the session, but not its tree, provided that rest succeeds. No guest is served meanwhile.
+func (h *Holder) retire(ctx context.Context, rest func() bool) (bool, error) {
+	if !h.endIf(&h.hosting, rest) {
+		return false, nil
+	}
+	h.workers.Wait()
+	h.tree.Attach(nil, nil)
+	return true, h.letGo(ctx)
+}
+
+// letGo frees the lease of a tree that is saved.
+func (h *Holder) letGo(ctx context.Context) error {
+	if err := h.release(ctx, false); err != nil {
+		h.db.Log.Warn("everything is saved, but the lease is left to run out", zap.Error(err))
+		// The empty journal lets a restart take the lease at once.
+		return errors.Join(h.journal.Trim(store.Alive), h.journal.Close())
 	}
 	return h.journal.Remove()
 }

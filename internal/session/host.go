@@ -48,7 +48,7 @@ func (h *Holder) hostAll() {
 			lastGuest = time.Now()
 		}
 		if err != nil && h.Err() == nil {
-			h.db.Log.Warn("cannot serve a request from another process", zap.Error(err))
+			h.db.Log.Warn("cannot renew the lease, or serve a request from another process", zap.Error(err))
 		}
 	}
 }
@@ -67,8 +67,10 @@ func sortRequests(requests []store.Request) (saves []store.Token, next *store.Re
 
 // serve meets every request to save and the first of another kind, and returns those then left.
 func (h *Holder) serve(requests []store.Request) ([]store.Request, error) {
+	h.hosting.Lock()
+	defer h.hosting.Unlock()
 	met, next := sortRequests(requests)
-	if next != nil && sleep(h.life, time.Until(h.breakUntil)) != nil {
+	if h.Err() != nil || next != nil && sleep(h.life, time.Until(h.breakUntil)) != nil {
 		return nil, h.Err()
 	}
 	h.tree.Settle(h.life)

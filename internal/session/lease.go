@@ -139,15 +139,8 @@ func (db *DB) withLease(ctx context.Context, head store.Head, c claim, use func(
 		defer cancel()
 		_ = db.Store.Release(ctx, head.ID, c.Holder, head.Lease.Unclean) // it expires by itself
 	}()
-	defer db.renewing(ctx, head.ID, c.Holder)()
+	defer db.renewing(head.ID, c.Holder)()
 	return use(head)
-}
-
-// renewing keeps a lease renewed until stop is called. Its loss shows in the next commit.
-func (db *DB) renewing(ctx context.Context, id store.ID, holder store.Token) (stop func()) {
-	return every(ctx, renewEvery, func(ctx context.Context) {
-		_, _, _ = db.Store.Tend(ctx, id, store.Tending{Holder: holder})
-	})
 }
 
 // every calls job at intervals, until stop is called.

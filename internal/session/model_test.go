@@ -257,7 +257,7 @@ func (m *model) run(steps int) {
 		case choice < 93:
 			m.must(h.Sync(m.ctx))
 			saved := h.Tree().Stats().Base.Seq
-			m.eventually("the follower catches up", func() bool { return follower.Stats().Base.Seq >= saved })
+			m.eventually("the follower catches up", func() bool { return follower.Tree().Stats().Base.Seq >= saved })
 			m.must(m.compare(follower.Tree()))
 		case choice < 95:
 			m.forgetHistory()

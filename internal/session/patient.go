@@ -33,6 +33,8 @@ type patient struct {
 	patience time.Duration // zero is without end
 	calls    *atomic.Int64
 	outage   *outage
+	// lanes, unless nil, is where calls queue, so that the time they wait is not taken for silence.
+	lanes chan struct{}
 }
 
 // outage logs the start and the end of each one.
@@ -59,11 +61,17 @@ func (o *outage) answered() {
 func try[T any](ctx context.Context, p *patient, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
 	pauses := backoff.ExponentialBackOff{InitialInterval: 2 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 2, MaxInterval: longestPause}
 	for start, ceiling := time.Now(), 8*limit; ; {
+		if err := p.enter(ctx); err != nil {
+			return *new(T), err
+		}
 		p.calls.Add(1)
 		attempt, cancel := context.WithTimeout(ctx, limit)
 		result, err := call(attempt)
 		ranOut := err != nil && attempt.Err() != nil
 		cancel()
+		if p.lanes != nil {
+			<-p.lanes
+		}
 		switch {
 		case err != nil && ctx.Err() != nil:
 			return result, ctx.Err()
@@ -78,6 +86,18 @@ func try[T any](ctx context.Context, p *patient, limit time.Duration, call func(
 		if p.patience > 0 && time.Since(start) > p.patience || sleep(ctx, pauses.NextBackOff()) != nil {
 			return result, errors.Join(err, ctx.Err())
 		}
+	}
+}
+
+func (p *patient) enter(ctx context.Context) error {
+	if p.lanes == nil {
+		return nil
+	}
+	select {
+	case p.lanes <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
@@ -111,13 +131,7 @@ func (p *patient) Load(ctx context.Context, q store.Query) (*store.Rows, error) 
 	if q.All {
 		limit = bulkAttempt
 	}
-	failures := p.outage.failures.Load()
-	return try(ctx, p, limit, func(ctx context.Context) (*store.Rows, error) {
-		if q.Since != 0 && p.patience == 0 && p.outage.failures.Load() != failures {
-			return nil, store.ErrGone // the database may have come back with another commit of that number
-		}
-		return p.Store.Load(ctx, q)
-	})
+	return try(ctx, p, limit, func(ctx context.Context) (*store.Rows, error) { return p.Store.Load(ctx, q) })
 }
 
 func (p *patient) Blocks(ctx context.Context, family int64, ranges []store.BlockRange) ([]store.Block, error) {
@@ -166,6 +180,13 @@ func (p *patient) Tend(ctx context.Context, id store.ID, t store.Tending) (head 
 		return err
 	})
 	return head, requests, err
+}
+
+// Renew does not queue, since a busy namespace must not cost the others their leases.
+func (p *patient) Renew(ctx context.Context, held []store.Holding) ([]store.Renewal, error) {
+	ahead := *p
+	ahead.lanes = nil
+	return try(ctx, &ahead, leaseAttempt, func(ctx context.Context) ([]store.Renewal, error) { return p.Store.Renew(ctx, held) })
 }
 
 func (p *patient) Release(ctx context.Context, id store.ID, holder store.Token, unclean bool) error {

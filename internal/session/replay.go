@@ -118,18 +118,8 @@ func (db *DB) isRetained(ctx context.Context, id store.ID, m store.Moment) (bool
 // it can itself be interrupted and begun again.
 func (db *DB) replay(ctx context.Context, id store.ID, holder store.Token, batches []journal.Batch) error {
 	for _, b := range batches {
-		q := store.Query{ID: id}
-		rows, err := db.Store.Load(ctx, q)
+		err := db.amend(ctx, store.Query{ID: id}, holder, func(t *tree.Tree) error { return t.Replay(ctx, b.ID, b.Changes) })
 		if err != nil {
-			return err
-		}
-		t := tree.New(ctx, q, rows, tree.Options{Source: db.Store, Cache: db.Cache, KeepOrphans: true})
-		if err := t.Replay(ctx, b.ID, b.Changes); err != nil {
-			return err
-		}
-		cut := t.Cut()
-		cut.Holder = holder
-		if err := db.send(ctx, db.Store, cut.Batch); err != nil {
 			return err
 		}
 	}
@@ -138,17 +128,14 @@ func (db *DB) replay(ctx context.Context, id store.ID, holder store.Token, batch
 
 // DiscardDropped deletes the journals in a state folder whose namespaces were dropped from this database.
 func (db *DB) DiscardDropped(ctx context.Context, stateDir string) error {
-	ids, err := journal.IDs(stateDir, store.ID{})
-	for _, id := range ids {
-		j, failed := journal.Open(stateDir, id)
-		if failed != nil {
-			continue // in use, or for whoever needs it to report
-		}
-		// It is unlocked first: during an outage, its namespace's next holder would take it for a live one's.
-		err = errors.Join(err, j.Close())
-		dropped, failed := db.Store.WasDropped(ctx, j.Namespace)
+	// They are not kept locked: during an outage, a namespace's next holder would take its own for a live one's.
+	left, err := journal.Left(stateDir)
+	for _, about := range left {
+		dropped, failed := db.Store.WasDropped(ctx, about.Namespace)
 		if dropped {
-			failed = j.Remove()
+			if j, gone := journal.Open(stateDir, about.ID()); gone == nil {
+				failed = j.Remove()
+			}
 		}
 		err = errors.Join(err, failed)
 	}

@@ -30,10 +30,31 @@ func (r *resident) begin(db *DB, name string) {
 	r.life, r.end = context.WithCancelCause(context.Background())
 }
 
+// beginFor begins a session on the tree of a tenant, if there is one.
+func (r *resident) beginFor(t *Tenant, db *DB, name string) {
+	if r.begin(db, name); t != nil {
+		r.tree = t.tree
+		r.OnStale(t.invalidate)
+	}
+}
+
 // fail ends the session, and with it every call on the tree.
 func (r *resident) fail(err error) {
 	r.tree.Fail(err)
 	r.end(err)
+}
+
+// endIf ends the session but not its tree, if busy is free and rest succeeds.
+func (r *resident) endIf(busy *sync.Mutex, rest func() bool) bool {
+	if !busy.TryLock() {
+		return false
+	}
+	defer busy.Unlock()
+	if r.Err() != nil || !rest() {
+		return false
+	}
+	r.end(errClosed)
+	return true
 }
 
 // Tree implements Session.

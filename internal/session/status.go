@@ -27,10 +27,19 @@ func (c *commitTimes) describe(m *status.Mount) {
 
 // Status implements Session. Its Workspace is the name as stored.
 func (r *resident) Status() status.Mount {
+	m := r.describe()
+	m.Daemon = r.db.status()
+	return m
+}
+
+// Status implements Session. It says nothing of the process, which other tenants use too.
+func (t *Tenant) Status() status.Mount { return t.describe() }
+
+func (r *resident) describe() status.Mount {
 	s, lost := r.tree.Stats(), r.tree.Err() != nil
 	m := status.Mount{
 		Workspace: r.name, Usage: s.Usage, Limits: s.Limits, Lost: lost, Ready: !lost && !s.Distrusted,
-		UnsavedBytes: s.UnsavedBytes, Refusals: s.Refusals, LastRefusal: s.LastRefusal, Daemon: r.db.status(),
+		UnsavedBytes: s.UnsavedBytes, Refusals: s.Refusals, LastRefusal: s.LastRefusal,
 	}
 	if s.UnsavedBytes > 0 {
 		m.UnsavedSeconds = time.Since(s.UnsavedSince).Seconds()

@@ -214,13 +214,22 @@ func (u *update) underLease(ctx context.Context, head store.Head, w watch) error
 
 // sweep drops the deleted files that a mount, now gone, had open.
 func (db *DB) sweep(ctx context.Context, id store.ID, holder store.Token) error {
-	q := store.Query{ID: id, Orphans: true}
+	return db.amend(ctx, store.Query{ID: id, Orphans: true}, holder, func(t *tree.Tree) error {
+		t.Drain(ctx)
+		return nil
+	})
+}
+
+// amend commits a change under a lease whose holder has no tree of its own.
+func (db *DB) amend(ctx context.Context, q store.Query, holder store.Token, change func(*tree.Tree) error) error {
 	rows, err := db.Store.Load(ctx, q)
 	if err != nil {
 		return err
 	}
 	v := db.visit(ctx, q, rows, tree.Options{})
-	v.Drain(ctx)
+	if err := change(v.Tree); err != nil {
+		return err
+	}
 	cut := v.Cut()
 	if cut == nil {
 		return nil

@@ -49,8 +49,8 @@ func (t *Tree) beginBatch(base store.Moment) {
 		return
 	}
 	t.open = batch{base: base, id: store.NewToken(), nodes: map[store.Ino]*node{}, entries: map[entryKey]entryChange{}}
-	if t.opts.Journal != nil {
-		t.opts.Journal.Begin(base, t.open.id)
+	if t.journal != nil {
+		t.journal.Begin(base, t.open.id)
 	}
 }
 
@@ -61,9 +61,10 @@ func (t *Tree) addWeight(weight int64) {
 	}
 	t.open.weight += weight
 	t.written += weight
+	t.charge()
 	urgent := t.open.weight >= urgentWeight
-	if t.opts.Unsaved != nil && (before == 0 || urgent && before < urgentWeight) {
-		t.opts.Unsaved(urgent)
+	if t.unsaved != nil && (before == 0 || urgent && before < urgentWeight) {
+		t.unsaved(urgent)
 	}
 }
 
@@ -180,6 +181,7 @@ func (t *Tree) Committed(c *Cut) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.base, t.sending = c.Moment(), nil
+	t.charge()
 	for _, data := range c.blobs {
 		content.Recycle(data)
 	}

@@ -33,9 +33,9 @@ func (s *Stale) Add(more Stale) {
 // be unsaved or be made meanwhile.
 func (t *Tree) CatchUp(ctx context.Context) (Stale, store.Head, error) {
 	base := t.Stats().Base
-	rows, err := t.opts.Source.Load(ctx, store.Query{ID: t.id, Since: base.Seq})
+	rows, err := t.opts.Source.Load(ctx, store.Query{ID: t.id, Since: base.Seq, SinceCommit: base.Commit})
 	// An erasure since base has taken rows that the difference should have listed.
-	if errors.Is(err, store.ErrGone) || err == nil && rows.Head.Moment != base && (rows.Head.Seq == base.Seq || rows.Head.Erased > base.Seq) {
+	if errors.Is(err, store.ErrGone) || err == nil && rows.Head.Moment != base && rows.Head.Erased > base.Seq {
 		return t.reload(ctx)
 	}
 	if err != nil {
@@ -161,7 +161,7 @@ func (n *node) isCached() bool { return n.refs > 0 || n.Ino == store.Root }
 func (t *Tree) refresh(n *node, inode *store.Inode, stale *Stale) {
 	switch {
 	case !n.isCached():
-	case n.IsRegular() && inode.Size > n.Size && t.settle != nil: // only a kernel sets that
+	case n.IsRegular() && inode.Size > n.Size && t.settle != nil && !t.gate.resting: // only a kernel caches pages
 		stale.Grown = append(stale.Grown, Growth{n.Ino, inode.Size})
 		if t.gate.veil == nil {
 			t.gate.veil = &wait{done: make(chan struct{})}

@@ -13,6 +13,7 @@ type gate struct {
 	failure      error
 	paused       bool
 	draining     bool
+	resting      bool
 	trustedUntil time.Time
 	// opened is what held-up writers wait for, if there are any.
 	opened *wait
@@ -32,10 +33,10 @@ func (t *Tree) admitWriter(now time.Time) error {
 		return syscall.EROFS
 	case !t.opts.Leased:
 		return nil
-	case !g.paused && !g.draining && t.open.weight < fullWeight && g.trusts(now):
+	case !g.paused && !g.draining && t.hasRoom() && g.trusts(now):
 		return nil
 	}
-	return g.wait()
+	return t.holdUp()
 }
 
 // trusts asks the wall clock too, since the monotonic one stops while the machine sleeps.
@@ -43,11 +44,15 @@ func (g *gate) trusts(now time.Time) bool {
 	return now.Before(g.trustedUntil) && now.UnixNano() < g.trustedUntil.UnixNano()
 }
 
-func (g *gate) wait() *wait {
-	if g.opened == nil {
-		g.opened = &wait{done: make(chan struct{})}
+// holdUp returns what a call that may not go on yet waits for.
+func (t *Tree) holdUp() *wait {
+	if t.gate.opened == nil {
+		t.gate.opened = &wait{done: make(chan struct{})}
+		if t.opts.Wanted != nil {
+			t.opts.Wanted()
+		}
 	}
-	return g.opened
+	return t.gate.opened
 }
 
 // AwaitTrust returns once the lease is known to be held.
@@ -56,7 +61,7 @@ func (t *Tree) AwaitTrust(ctx context.Context) error {
 		if t.gate.trusts(time.Now()) {
 			return nil
 		}
-		return t.gate.wait()
+		return t.holdUp()
 	})
 }
 
@@ -65,7 +70,7 @@ func (t *Tree) Drain(ctx context.Context) {
 	_ = t.run(ctx, func() error { // if it fails, the next holder drops them
 		t.gate.draining = true
 		if t.gate.paused && len(t.orphans) > 0 {
-			return t.gate.wait()
+			return t.holdUp()
 		}
 		for _, n := range t.orphans {
 			n.refs = 0
@@ -132,8 +137,12 @@ func (t *Tree) Fail(err error) {
 	if t.gate.failure == nil {
 		t.gate.failure = err
 	}
+	t.charge()
 	t.wake()
 }
+
+// Failed returns a tree with nothing in it, on which every call returns err.
+func Failed(err error) *Tree { return &Tree{gate: gate{failure: err}} }
 
 // Err returns what was given to Fail.
 func (t *Tree) Err() error {

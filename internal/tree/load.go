@@ -68,7 +68,7 @@ func (t *Tree) listing(ino store.Ino) (*node, error) {
 	if w := t.loads[loadKey{ino, true}]; w != nil {
 		return nil, w
 	}
-	if t.loads[everything] != nil || !t.opts.Mounted {
+	if t.loads[everything] != nil || !t.opts.Mounted || t.isCrowded() {
 		return nil, t.loadDirs([]store.Ino{ino}, 0)
 	}
 	w := t.loadDirs([]store.Ino{ino}, prefetchNodes)

@@ -58,10 +58,12 @@ const firstCookie = 3
 func newNode(inode *store.Inode) *node {
 	n := &node{Inode: *inode}
 	if n.IsDir() {
-		n.dir = &directory{lastCookie: firstCookie - 1}
+		n.dir = newDirectory()
 	}
 	return n
 }
+
+func newDirectory() *directory { return &directory{lastCookie: firstCookie - 1} }
 
 // get returns the node that name stands for, and whether that is known.
 func (d *directory) get(name string) (child *node, known bool) {

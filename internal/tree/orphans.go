@@ -47,7 +47,7 @@ func (t *Tree) reap(n *node) {
 	}
 	if _, departed := t.departed[n.Ino]; departed {
 		t.evict(n)
-	} else if t.gate.paused {
+	} else if t.gate.paused || t.gate.resting {
 		t.reapDue = true
 	} else if !t.opts.ReadOnly {
 		c := t.newChange(time.Time{})

@@ -50,11 +50,11 @@ type Options struct {
 	KeepOrphans bool
 	ReadOnly    bool
 	// Leased makes changes wait unless Trust covers the present, or while too many are unsaved.
-	Leased  bool
-	Journal Journal
-	// Unsaved is called, with the tree locked, on the first change since a Cut,
-	// and with urgent set once enough has gathered for a batch.
-	Unsaved func(urgent bool)
+	Leased bool
+	// Wanted is called, with the tree locked, when a call begins to wait for Wake or Resume.
+	Wanted func()
+	// Budget, if set, is shared with other trees.
+	Budget *Budget
 }
 
 // Tree is one namespace. It is safe for concurrent use.
@@ -82,6 +82,12 @@ type Tree struct {
 	// used them, at which commit they last existed.
 	departed map[store.Ino]int64
 	settle   func(context.Context)
+
+	// journal and unsaved are as given to Attach.
+	journal Journal
+	unsaved func(urgent bool)
+	charged int64 // to the budget
+	calls   uint64
 
 	scratch Change
 	open    batch
@@ -123,6 +129,15 @@ func New(life context.Context, q store.Query, rows *store.Rows, opts Options) *T
 	t.merge(q, rows)
 	t.beginBatch(at)
 	return t
+}
+
+// Attach gives a saved tree the journal for its changes. unsaved is called, with the tree locked,
+// on the first change since a Cut, and with urgent set once enough has gathered for a batch.
+func (t *Tree) Attach(journal Journal, unsaved func(urgent bool)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.journal, t.unsaved = journal, unsaved
+	t.beginBatch(t.base)
 }
 
 // wait is the error of an operation that must start again once done is closed.
@@ -170,6 +185,9 @@ func (t *Tree) locked(op func() error) error {
 	defer t.mu.Unlock()
 	if t.gate.failure != nil {
 		return t.gate.failure
+	}
+	if t.calls++; t.gate.resting {
+		return t.holdUp()
 	}
 	return op()
 }
@@ -231,8 +249,8 @@ func (t *Tree) admit(c *Change) error {
 
 // record journals c and applies it.
 func (t *Tree) record(c *Change) error {
-	if t.opts.Journal != nil {
-		if err := t.opts.Journal.Append(c); err != nil {
+	if t.journal != nil {
+		if err := t.journal.Append(c); err != nil {
 			return err
 		}
 	}
@@ -264,33 +282,6 @@ func (t *Tree) Configure(ctx context.Context, set func(*Settings)) error {
 		}
 		return wanted.Limits.Validate()
 	})
-}
-
-// Stats is a tree's state at one instant.
-type Stats struct {
-	store.Ledger
-	Base store.Moment
-	// Changes counts those applied, Written weighs them, and UnsavedBytes weighs those not yet committed.
-	Changes      uint64
-	Written      int64
-	UnsavedBytes int64
-	// UnsavedSince is when the oldest of those was made, if there is one.
-	UnsavedSince time.Time
-	// Distrusted says that changes wait for the lease to be renewed.
-	Distrusted  bool
-	Refusals    int64
-	LastRefusal *quota.Error
-}
-
-// Stats reports on the tree, even after Fail.
-func (t *Tree) Stats() Stats {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s := Stats{t.ledger, t.base, t.changes, t.written, t.open.weight, t.open.since, t.opts.Leased && !t.gate.trusts(time.Now()), t.refusals, t.lastRefusal}
-	if t.sending != nil {
-		s.UnsavedBytes, s.UnsavedSince = s.UnsavedBytes+t.sending.Weight, t.sending.since
-	}
-	return s
 }
 
 // ID returns the namespace's identity.

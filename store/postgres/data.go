@@ -16,7 +16,7 @@ import (
 // Load implements store.Data.
 func (s *Store) Load(ctx context.Context, q store.Query) (*store.Rows, error) {
 	r, err := s.call(ctx, "load", q.Name, q.ID.Family, q.ID.Namespace, q.AsOf, int64(q.From), q.Path, q.Content,
-		distinct(q.Dirs), distinct(q.Inodes), q.Orphans, q.Ancestry, q.Since, q.All)
+		distinct(q.Dirs), distinct(q.Inodes), q.Orphans, q.Ancestry, q.Since, q.SinceCommit, q.All)
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,18 @@ func (s *Store) Tend(ctx context.Context, id store.ID, t store.Tending) (store.H
 	return r.Head, r.requests, err
 }
 
+// Renew implements store.Leases.
+func (s *Store) Renew(ctx context.Context, held []store.Holding) ([]store.Renewal, error) {
+	var numbers []int64
+	var holders, bases []store.Token
+	for _, h := range held {
+		numbers = append(numbers, h.ID.Family, h.ID.Namespace, h.Base.Seq)
+		holders, bases = append(holders, h.Holder), append(bases, h.Base.Commit)
+	}
+	r, err := s.call(ctx, "renew", numbers, holders, bases)
+	return r.renewals, err
+}
+
 // Release implements store.Leases.
 func (s *Store) Release(ctx context.Context, id store.ID, holder store.Token, unclean bool) error {
 	_, err := s.callLocking(ctx, "release", id, holder, unclean)
@@ -45,5 +57,5 @@ func (s *Store) Withdraw(ctx context.Context, id store.ID, request store.Token) 
 
 // Listen implements store.Leases.
 func (s *Store) Listen(id store.ID, hint func()) (stop func()) {
-	return s.listener.add(id.Namespace, hint)
+	return s.listener.Listen(id.Namespace, hint, s.listener.run)
 }

@@ -27,8 +27,8 @@ import (
 )
 
 const (
-	// poolSize and the listener make four connections.
-	poolSize       = 3
+	// fewConnections suit one mount.
+	fewConnections = 4
 	connectTimeout = 5 * time.Second
 	readBuffer     = 128 << 10
 )
@@ -46,10 +46,17 @@ type Store struct {
 var _ store.Store = (*Store)(nil)
 
 // Open connects to the database at url and makes the tables if they are missing.
-func Open(ctx context.Context, url string) (*Store, error) {
+func Open(ctx context.Context, url string) (*Store, error) { return OpenWide(ctx, url, 0) }
+
+// OpenWide is Open with a bound on connections, of which one is kept for
+// listening. It is never under four, and pool_max_conns in the URL overrides it.
+func OpenWide(ctx context.Context, url string, connections int) (*Store, error) {
 	config, err := configure(url)
 	if err != nil {
 		return nil, err
+	}
+	if !strings.Contains(url, "pool_max_conns=") {
+		config.MaxConns = int32(max(connections, fewConnections) - 1)
 	}
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
@@ -87,9 +94,6 @@ func configure(url string) (*pgxpool.Config, error) {
 		}
 		return nil, ErrBadURL
 	}
-	if !strings.Contains(url, "pool_max_conns=") {
-		config.MaxConns = poolSize
-	}
 	// A ping would add a round trip; a call that meets a dead connection is retried instead.
 	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 	config.MaxConnIdleTime = time.Minute
@@ -120,7 +124,7 @@ func (s *Store) String() string { return s.address }
 
 // Close ends all connections.
 func (s *Store) Close() error {
-	s.listener.close()
+	s.listener.Close()
 	s.pool.Close()
 	return nil
 }

@@ -15,6 +15,7 @@ type reply struct {
 	store.Rows
 	heads     []store.Head
 	requests  []store.Request
+	renewals  []store.Renewal
 	commits   []store.Commit
 	pins      []store.Pin
 	footprint store.Footprint
@@ -86,6 +87,10 @@ func (r *reply) add(row [][]byte) {
 		})
 	case 'R':
 		r.requests = append(r.requests, store.Request{ID: store.Token(a), Kind: store.RequestKind(n.next()), Need: n.millis()})
+	case 'N':
+		for _, outcome := range a {
+			r.renewals = append(r.renewals, store.Renewal(outcome))
+		}
 	case 'C':
 		r.commits = append(r.commits, store.Commit{
 			Moment: store.Moment{Seq: n.next(), Commit: store.Token(a)}, Usage: n.usage(), At: decodeTime(b), Until: decodeTime(b[8:]),

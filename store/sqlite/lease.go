@@ -70,6 +70,25 @@ func (s *Store) Tend(ctx context.Context, id store.ID, t store.Tending) (head st
 	return head, requests, err
 }
 
+// Renew implements store.Leases.
+func (s *Store) Renew(ctx context.Context, held []store.Holding) ([]store.Renewal, error) {
+	outcomes := make([]store.Renewal, len(held))
+	return outcomes, s.write(ctx, lazy, func(t *tx) error {
+		for i, h := range held {
+			n, err := t.byID(h.ID)
+			if err != nil || !n.heldBy(h.Holder) || n.head.Seq <= h.Base.Seq && n.head.Moment != h.Base {
+				continue
+			}
+			n.beat()
+			n.saveHead()
+			if outcomes[i] = store.Renewed; len(n.requests()) > 0 {
+				outcomes[i] = store.RenewedAndAsked
+			}
+		}
+		return nil
+	})
+}
+
 // Release implements store.Leases.
 func (s *Store) Release(ctx context.Context, id store.ID, holder store.Token, unclean bool) error {
 	return s.update(ctx, durable, id, func(n *namespace) error {

@@ -17,37 +17,39 @@ func (s *Store) hint() {
 
 // Listen implements store.Leases. If the kernel grants no watch, there are no hints.
 func (s *Store) Listen(id store.ID, hint func()) (stop func()) {
+	return s.listeners.Listen(id.Namespace, hint, s.watchBell)
+}
+
+func (s *Store) watchBell(ctx context.Context) {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
-		return func() {}
+		return
 	}
+	// The kernel takes milliseconds over this, which Close need not wait for.
+	defer func() { go watcher.Close() }() //nolint:errcheck // nothing was written
 	if touch(s.bell(), nil) == nil {
 		_ = watcher.Add(s.bell())
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	go func() {
-		// The kernel takes milliseconds over this, which stop need not wait for.
-		defer func() { _ = watcher.Close() }()
-		for {
-			select {
-			case <-watcher.Events:
-			case <-watcher.Errors: //nolint:errcheck // events were dropped, so one may have been a hint
-			case <-ctx.Done():
-				return
-			}
-			if s.asked(ctx, id) && ctx.Err() == nil {
-				hint()
-			}
+	for {
+		for _, namespace := range s.asked(ctx) {
+			s.listeners.Hint(namespace)
 		}
-	}()
-	return stop
+		select {
+		case <-watcher.Events:
+		case <-watcher.Errors: //nolint:errcheck // events were dropped, so one may have been a hint
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
-// asked tells id's requests from those of the other namespaces, which ring the same bell.
-func (s *Store) asked(ctx context.Context, id store.ID) (asked bool) {
-	_ = s.view(ctx, id, func(n *namespace) error {
-		asked = len(n.requests()) > 0
+// asked lists the namespaces that have requests, since all ring the same bell.
+func (s *Store) asked(ctx context.Context) (namespaces []int64) {
+	_ = s.read(ctx, func(t *tx) error { // a hint may be lost
+		for r := range t.rows(`SELECT namespace FROM namespaces WHERE ns IN (SELECT ns FROM requests WHERE expires > ?)`, t.now) {
+			namespaces = append(namespaces, r.int(0))
+		}
 		return nil
 	})
-	return asked
+	return namespaces
 }

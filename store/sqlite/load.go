@@ -23,10 +23,14 @@ func (s *Store) Load(ctx context.Context, q store.Query) (*store.Rows, error) {
 			return err
 		}
 		for _, seq := range []int64{q.AsOf, q.Since} {
+			commit := store.Commit{Moment: n.head.Moment}
 			if seq != 0 && seq != n.head.Seq {
-				if _, err := n.retained(seq); err != nil {
+				if commit, err = n.retained(seq); err != nil {
 					return err
 				}
+			}
+			if seq == q.Since && !q.SinceCommit.IsZero() && q.SinceCommit != commit.Commit {
+				return store.ErrGone
 			}
 		}
 		out.Head = n.head

@@ -18,6 +18,7 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/fsmount/fsmount/store"
+	"github.com/fsmount/fsmount/store/internal/hints"
 )
 
 //go:embed migrations/0001_schema.sql
@@ -33,6 +34,7 @@ type Store struct {
 	path        string
 	pool        *pool
 	checkpoints *checkpointer
+	listeners   hints.Board
 	streak      streak // guarded by the pool's writer slot
 	now         func() time.Time
 }
@@ -59,6 +61,7 @@ func (s *Store) String() string { return "sqlite:" + s.path }
 
 // Close waits for the calls in progress and closes the file.
 func (s *Store) Close() error {
+	s.listeners.Close()
 	s.checkpoints.stop()
 	return s.pool.close()
 }

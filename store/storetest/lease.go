@@ -8,7 +8,7 @@ import (
 )
 
 var leaseTests = []func(*suite){
-	acquireFreeLease, acquireDisplaces, tendRenews, tendInOrder, releaseFrees,
+	acquireFreeLease, acquireDisplaces, tendRenews, tendInOrder, renewMany, releaseFrees,
 	requestsOldestFirst, requestsExpire, withdrawEndsOwnTurn, listenHints,
 }
 
@@ -120,6 +120,32 @@ func tendInOrder(s *suite) {
 	equal(s, requests, []store.Request{{ID: second, Kind: store.Yield}})
 	lease, requests = s.tend(m, store.Tending{Reclaim: true, Met: []store.Token{second}, Grant: second})
 	holds(s, lease.Turn.IsZero() && len(requests) == 0, "a request that is met gets no turn")
+}
+
+func renewMany(s *suite) {
+	var held []store.Holding
+	var models []*Model
+	for _, name := range []string{"quiet", "asked", "ahead", "displaced", "rewound", "rewritten"} {
+		m := Create(s.T, s.store, name)
+		s.acquire(m)
+		models, held = append(models, m), append(held, store.Holding{ID: m.ID, Holder: m.Holder, Base: m.head().Moment})
+	}
+	s.ask(models[1])
+	models[2].Commit()
+	s.acquire(models[3])
+	held[4].Base = store.Moment{Seq: 2, Commit: store.NewToken()}
+	held[5].Base.Commit = store.NewToken()
+	var before []store.Lease
+	for _, m := range models {
+		before = append(before, m.head().Lease)
+	}
+	outcomes, err := s.store.Renew(s.ctx, append(held, store.Holding{ID: store.ID{Family: 1, Namespace: 1}, Holder: store.NewToken()}))
+	must(s, err)
+	equal(s, outcomes, []store.Renewal{store.Renewed, store.RenewedAndAsked, store.Renewed, 0, 0, 0, 0})
+	for i, m := range models {
+		after := m.head().Lease
+		equal(s, after.Beat > before[i].Beat && after.Renewed.After(before[i].Renewed), outcomes[i] != store.NotRenewed)
+	}
 }
 
 func releaseFrees(s *suite) {

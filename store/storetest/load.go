@@ -105,11 +105,13 @@ func loadRefusesGoneMoment(s *suite) {
 	m.Commit()
 	m.Commit()
 	m.Collect(2)
-	for _, q := range []store.Query{{AsOf: 2}, {AsOf: 4}, {AsOf: -1}, {Since: 2}, {Since: 4}, {AsOf: 2, Since: 1}} {
+	for _, q := range []store.Query{{AsOf: 2}, {AsOf: 4}, {AsOf: -1}, {Since: 2}, {Since: 4}, {AsOf: 2, Since: 1},
+		{Since: 1, SinceCommit: store.NewToken()}, {Since: 3, SinceCommit: store.NewToken()}} {
 		q.ID = m.ID
 		fails(s, errorOf(s.store.Load(s.ctx, q)), store.ErrGone)
 	}
 	m.Verify(store.Query{AsOf: 3, Since: 1})
+	m.Verify(store.Query{Since: 3, SinceCommit: m.head().Commit})
 }
 
 func blocksOfRanges(s *suite) {

@@ -73,7 +73,7 @@ $$;
 
 CREATE FUNCTION fsmount.load(
     wanted text, f bigint, s bigint, at bigint, start bigint, path bytea[], content boolean, dirs bigint[],
-    inos bigint[], orphans boolean, ancestry bigint[], since bigint, everything boolean)
+    inos bigint[], orphans boolean, ancestry bigint[], since bigint, since_id uuid, everything boolean)
 RETURNS SETOF fsmount.reply LANGUAGE plpgsql STABLE AS $$
 DECLARE
     h fsmount.namespaces;
@@ -95,7 +95,8 @@ BEGIN
     END IF;
     IF at <> h.seq OR since <> 0 THEN
         IF EXISTS (SELECT FROM unnest(ARRAY[at, since]) m WHERE m <> 0 AND (
-                SELECT true FROM fsmount.commits c WHERE c.family = f AND c.ns = s AND c.seq = m) IS NULL) THEN
+                SELECT m <> since OR since_id IN (c.id, fsmount.none()) FROM fsmount.commits c
+                WHERE c.family = f AND c.ns = s AND c.seq = m) IS NOT TRUE) THEN
             RETURN NEXT fsmount.refusal('gone');
             RETURN;
         END IF;

@@ -56,6 +56,23 @@ BEGIN
     FROM fsmount.requests r WHERE r.family = f AND r.ns = s AND r.expires > clock_timestamp() ORDER BY r.expires;
 END $$;
 
+-- Answers with one byte for each lease, so that a frozen client cannot keep the rows locked by not reading.
+CREATE FUNCTION fsmount.renew(n bigint[], holders uuid[], bases uuid[]) RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
+DECLARE
+    ignored text := fsmount.hastily();
+    outcomes bytea := decode(repeat('00', cardinality(holders)), 'hex');
+BEGIN
+    FOR k IN 1 .. cardinality(holders) LOOP
+        PERFORM FROM fsmount.namespaces WHERE family = n[3*k-2] AND ns = n[3*k-1]
+            AND holder = holders[k] AND (seq > n[3*k] OR commit_id = bases[k]) FOR NO KEY UPDATE SKIP LOCKED;
+        CONTINUE WHEN NOT FOUND;
+        UPDATE fsmount.namespaces h SET beat = beat + 1, renewed = clock_timestamp() WHERE family = n[3*k-2] AND ns = n[3*k-1]
+        RETURNING set_byte(outcomes, k - 1, 1 + (EXISTS (SELECT FROM fsmount.requests r
+            WHERE r.family = h.family AND r.ns = h.ns AND r.expires > clock_timestamp()))::int) INTO outcomes;
+    END LOOP;
+    RETURN NEXT ROW('N', NULL, outcomes, NULL, NULL, NULL, NULL)::fsmount.reply;
+END $$;
+
 CREATE FUNCTION fsmount.release(f bigint, s bigint, as_holder uuid, is_unclean boolean)
 RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
 DECLARE

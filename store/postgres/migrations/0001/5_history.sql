@@ -19,7 +19,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION fsmount.head_named(wanted text) RETURNS SETOF fsmount.reply LANGUAGE sql VOLATILE AS $$
-    SELECT * FROM fsmount.load(wanted, 0, 0, 0, 0, '{}', false, '{}', '{}', false, '{}', 0, false)
+    SELECT * FROM fsmount.load(wanted, 0, 0, 0, 0, '{}', false, '{}', '{}', false, '{}', 0, fsmount.none(), false)
 $$;
 
 CREATE FUNCTION fsmount.create(
