@@ -25,6 +25,8 @@ const (
 	maxTransfer = 1 << 20
 	// maxBackground bounds the kernel's own reads ahead and writes of mapped pages.
 	maxBackground = 64
+	// opInit is the opcode of a connection's first request.
+	opInit = 26
 )
 
 // DefaultDBTimeout is how long a call waits for the database if Options does not say.
@@ -146,6 +148,9 @@ func (s *Server) greet() error {
 		return err
 	}
 	hello := (*fuse.InitIn)(unsafe.Pointer(&c.in[0]))
+	if hello.Opcode != opInit {
+		return errors.New("this FUSE connection has been served before: mount a new one")
+	}
 	hello.Flags &^= uint32(s.opts.DisabledCapabilities)
 	hello.Flags2 &^= uint32(s.opts.DisabledCapabilities >> 32)
 	s.offered = hello.Flags64()

@@ -16,6 +16,7 @@ import (
 	"github.com/fsmount/fsmount/internal/daemon"
 	"github.com/fsmount/fsmount/internal/exit"
 	"github.com/fsmount/fsmount/internal/mountpoint"
+	"github.com/fsmount/fsmount/namespace"
 	"github.com/fsmount/fsmount/quota"
 )
 
@@ -31,20 +32,33 @@ It stays in the foreground unless --daemon is given. SIGTERM, SIGINT or an unmou
 saves everything, frees the lease and exits 0. It exits 5 at once if NS has a live
 owner, and later if NS is taken over.
 
+With --all and no NS, DIR holds a directory for each namespace. One is opened on
+first use and let go when idle, and mkdir makes a new one.
+
 DIR may be /dev/fd/N: a FUSE descriptor that a privileged parent has mounted.`,
 		Example: `  fsmount mount notes ./work --daemon
   fsmount mount 'thread/{user_id}' /workspace --user-id 42 --owner 1000:1000 --wait 1m
-  fsmount mount notes ./view --read-only`,
-		Args:              takes("NS", "DIR"),
+  fsmount mount notes ./view --read-only
+  fsmount mount --all --prefix thread/ /srv/workspaces --owner 1000:1000`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if flags.All {
+				return takes("DIR")(cmd, args)
+			}
+			return takes("NS", "DIR")(cmd, args)
+		},
 		ValidArgsFunction: completeArgs(a.completeName, completeDir),
-		RunE: func(_ *cobra.Command, args []string) error {
-			if args[1] == "" {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir := args[len(args)-1]
+			if dir == "" {
 				return usagef("DIR is empty")
 			}
-			if detached && isDescriptor(args[1]) {
+			if detached && isDescriptor(dir) {
 				return usagef("a descriptor is served in the foreground: leave out --daemon")
 			}
-			config, err := flags.config(a, args[0], args[1])
+			if err := flags.checkAll(a, cmd); err != nil {
+				return err
+			}
+			config, err := flags.config(a, args[0], dir)
 			if err != nil {
 				return err
 			}
@@ -56,7 +70,32 @@ DIR may be /dev/fd/N: a FUSE descriptor that a privileged parent has mounted.`,
 	}
 	flags.add(cmd)
 	cmd.Flags().BoolVar(&detached, "daemon", false, "return once mounted, and serve in the background")
+	cmd.Flags().BoolVar(&flags.All, "all", false, "mount every namespace, each as a directory of DIR")
+	cmd.Flags().StringVar(&flags.Prefix, "prefix", "", "with --all, only names that start with `P`, each shown as the rest")
+	flags.Idle = time.Minute
+	parsedFlag(cmd.Flags(), &flags.Idle, "idle-timeout", parseDuration, "with --all, free the lease of a namespace unused for `DURATION` (default 60s)")
 	return cmd
+}
+
+// shortestIdle keeps a namespace from being let go between two calls of one program.
+const shortestIdle = 100 * time.Millisecond
+
+// checkAll checks the flags that go with --all, and fills in the prefix.
+func (f *mountFlags) checkAll(a *app, cmd *cobra.Command) error {
+	prefixed := cmd.Flags().Changed("prefix")
+	switch {
+	case !f.All && (prefixed || cmd.Flags().Changed("idle-timeout")):
+		return usagef("--prefix and --idle-timeout go with --all")
+	case f.All && f.At != "":
+		return usagef("--at is a moment of one namespace: leave out --all")
+	case f.Idle < shortestIdle:
+		return usagef("--idle-timeout must be at least %s", shortestIdle)
+	case !prefixed:
+		return nil
+	}
+	prefix, err := namespace.ParsePrefix(f.Prefix, a.values)
+	f.Prefix = prefix.String()
+	return err
 }
 
 func daemonCommand() *cobra.Command {
@@ -138,11 +177,14 @@ func (f *mountFlags) config(a *app, ns, dir string) (daemon.Config, error) {
 	case c.DBTimeout == 0:
 		return c, usagef("--db-timeout must be more than 0, or nothing could be saved")
 	}
-	name, err := a.name(ns)
-	if err != nil {
-		return c, err
+	if !c.All {
+		name, err := a.name(ns)
+		if err != nil {
+			return c, err
+		}
+		c.Namespace = name.Stored()
 	}
-	c.Namespace = name.Stored()
+	var err error
 	if c.Defaults, err = defaultLimits(); err != nil {
 		return c, err
 	}

@@ -32,6 +32,10 @@ type Config struct {
 	Database string // the URL
 	// Namespace is the name's stored form.
 	Namespace string
+	// All mounts every namespace that starts with Prefix instead, and lets each go when it has been Idle.
+	All    bool
+	Prefix string
+	Idle   time.Duration
 	// StateDir is absolute, and exists.
 	StateDir string
 	// Dir is the mount point. For Run it may be empty: a folder in StateDir is then used.
@@ -81,3 +85,11 @@ type Job struct {
 }
 
 func (c *Config) name() namespace.Name { return namespace.StoredName(c.Namespace) }
+
+// subject says, for logs and process lists, what is mounted.
+func (c *Config) subject() string {
+	if c.All {
+		return c.Prefix + "*"
+	}
+	return c.name().String()
+}

@@ -18,7 +18,6 @@ import (
 	"github.com/fsmount/fsmount/fusefs"
 	"github.com/fsmount/fsmount/internal/exit"
 	"github.com/fsmount/fsmount/internal/mountpoint"
-	"github.com/fsmount/fsmount/internal/session"
 	"github.com/fsmount/fsmount/namespace"
 )
 
@@ -33,7 +32,7 @@ type daemon struct {
 	log *zap.Logger
 
 	db      *namespace.DB
-	session session.Session
+	session served
 	server  *fusefs.Server
 	mount   mountpoint.Mount
 	place   place
@@ -108,7 +107,7 @@ func (d *daemon) mountAndWait(s *starter) (err error) {
 	if err := d.attach(s); err != nil {
 		return errors.Join(err, d.close())
 	}
-	d.log.Info("mounted", zap.Stringer("namespace", d.name()), zap.String("dir", d.mount.Dir), zap.Stringer("database", d.db))
+	d.log.Info("mounted", zap.String("namespace", d.subject()), zap.String("dir", d.mount.Dir), zap.Stringer("database", d.db))
 
 	tellSystemd(unitReady)
 
@@ -117,7 +116,7 @@ func (d *daemon) mountAndWait(s *starter) (err error) {
 		d.place.markLost()
 	}
 	if err == nil {
-		d.log.Info("saved and unmounted", zap.Stringer("namespace", d.name()))
+		d.log.Info("saved and unmounted", zap.String("namespace", d.subject()))
 	}
 	return err
 }
@@ -130,6 +129,9 @@ func (d *daemon) open(s *starter) (err error) {
 		defer context.AfterFunc(s.spoke, cancel)()
 	}
 	options := namespace.Options{Logger: d.log, Defaults: d.Defaults, Label: d.Label, CacheBytes: d.CacheBytes, Timeout: d.DBTimeout}
+	if d.All {
+		options.Connections = manyConnections
+	}
 	if d.db, err = namespace.Open(ctx, d.Database, options); err == nil {
 		d.phase.Store(&phase{notReady: errClaiming})
 		if d.session, err = d.take(ctx); err != nil {
@@ -145,17 +147,6 @@ func (d *daemon) open(s *starter) (err error) {
 	return err
 }
 
-func (d *daemon) take(ctx context.Context) (session.Session, error) {
-	ns := d.db.Namespace(d.name())
-	if d.At != "" {
-		return ns.FollowAt(ctx, d.At)
-	}
-	if d.ReadOnly {
-		return ns.Follow(ctx)
-	}
-	return ns.Own(ctx, namespace.OwnOptions{StateDir: d.StateDir, Where: d.Dir, Takeover: d.Takeover, Wait: d.Wait, Limits: d.Limits})
-}
-
 // attach mounts, and lets peers in. Both sockets are bound before the mount
 // appears or answers, so that whoever sees it can reach its daemon.
 func (d *daemon) attach(s *starter) (err error) {
@@ -169,7 +160,7 @@ func (d *daemon) attach(s *starter) (err error) {
 	}
 	var shared listener
 	// Followers made by `mount` can be many, so none of them is the one to share.
-	if d.Transient || !d.ReadOnly {
+	if d.Transient || !d.ReadOnly && !d.All {
 		at, err := slotOf(&d.Config)
 		if err != nil {
 			return err
@@ -207,7 +198,7 @@ func (d *daemon) attach(s *starter) (err error) {
 }
 
 func (d *daemon) startServer(dir string) (err error) {
-	d.server, err = fusefs.Mount(dir, d.session, fusefs.Options{
+	d.server, err = d.session.mount(dir, fusefs.Options{
 		UID: d.UID, GID: d.GID, AllowOther: d.AllowOther, ReadOnly: d.ReadOnly, SyncClose: d.SyncClose,
 		DBTimeout: d.DBTimeout, Logger: d.log, DisabledCapabilities: d.DisabledCapabilities, Journals: journalCounter(d.StateDir),
 	})

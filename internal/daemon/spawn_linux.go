@@ -103,7 +103,7 @@ func launch(o order, lock *os.File) (*exec.Cmd, net.Conn, error) {
 		return nil, nil, err
 	}
 	// The arguments are only for people who list processes.
-	cmd := exec.Command(self, Command, "--", o.name().String(), o.Dir)
+	cmd := exec.Command(self, Command, "--", o.subject(), o.Dir)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "FSMOUNT_DB=") || strings.HasPrefix(v, notifySocket+"=")
 	})
@@ -161,7 +161,7 @@ func Detached() error {
 	if err == nil {
 		return nil
 	}
-	log.Error("the mount failed", zap.Stringer("namespace", o.name()), zap.Error(err))
+	log.Error("the mount failed", zap.String("namespace", o.subject()), zap.Error(err))
 	return &exit.Error{Code: d.outcome.Code}
 }
 
