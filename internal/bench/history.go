@@ -51,9 +51,7 @@ func (v *volume) withCommand(script string) string {
 // storedKiB is the size of fsmount's database, without its log.
 func (v *volume) storedKiB(ctx context.Context) (size float64, err error) {
 	if v.database != nil {
-		url := v.database.URL
-		name, _, _ := strings.Cut(url[strings.LastIndexByte(url, '/')+1:], "?")
-		err = v.bench.server.conn.QueryRow(ctx, "SELECT pg_database_size($1::name)::float8", name).Scan(&size)
+		err = v.bench.server.conn.QueryRow(ctx, "SELECT pg_database_size($1::name)::float8", v.databaseName()).Scan(&size)
 		return size / 1024, err
 	}
 	printed, err := v.bench.shell(ctx, v.backing(), `py sqlite_size`)
@@ -61,4 +59,10 @@ func (v *volume) storedKiB(ctx context.Context) (size float64, err error) {
 		size, err = strconv.ParseFloat(printed, 64)
 	}
 	return size / 1024, err
+}
+
+func (v *volume) databaseName() string {
+	url := v.database.URL
+	name, _, _ := strings.Cut(url[strings.LastIndexByte(url, '/')+1:], "?")
+	return name
 }

@@ -17,6 +17,7 @@ var costColumns = []struct {
 }{
 	{requests, "FUSE requests"}, {queries, "queries"}, {commits, "commits"}, {roundTrips, "SQL round trips"},
 	{wal, "WAL KiB"}, {growth, "growth KiB"}, {cpu, "CPU ms"}, {rss, "RSS MiB"}, {peakRSS, "peak RSS MiB"},
+	{connections, "connections"}, {opening, "opening ms"}, {saveRate, "saves/s"}, {medianSave, "median ms"}, {slowSave, "p99 ms"},
 }
 
 func (r *report) markdown() string {
@@ -31,7 +32,7 @@ func (r *report) markdown() string {
 		text += fmt.Sprintf(" Through the relay it takes %.2f ms.", r.RelayedMs)
 	}
 	text += "\n"
-	for _, set := range []string{coreSet, jobSet, scenarioSet, historySet, agedSet, archiveSet} {
+	for _, set := range []string{coreSet, jobSet, scenarioSet, historySet, agedSet, archiveSet, hostSet} {
 		if workloads := r.inSet(set); len(workloads) > 0 {
 			text += "\n## Time in ms: " + set + "\n\n" + r.times(workloads).String()
 		}

@@ -53,6 +53,9 @@ func (v *volume) measure(ctx context.Context, w workload) (sample, error) {
 	if w.calls != nil {
 		return v.measureCalls(ctx, w)
 	}
+	if w.drive != nil {
+		return w.drive(ctx, v)
+	}
 	if err := v.setUp(ctx, w); err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ type target struct {
 	uploading func(*volume) bool
 }
 
-type daemonStatus struct{ Pid, Requests, Queries, Commits int }
+type daemonStatus struct{ Pid, Requests, Queries, Commits, Namespaces int }
 
 func allTargets() []target {
 	return []target{
@@ -74,12 +74,16 @@ func fsmountTarget(name string, usesPostgres bool) target {
 	return target{
 		name: name, ours: true, usesPostgres: usesPostgres,
 		daemon: func(v *volume) []string {
-			return append([]string{v.bench.fsmount, "mount", "bench", v.root(), "--db", v.fsmountDB(), "--state-dir", v.state(),
+			what := v.namespace()
+			if v.all {
+				what = "--all"
+			}
+			return append([]string{v.bench.fsmount, "mount", what, v.mountPoint(), "--db", v.fsmountDB(), "--state-dir", v.state(),
 				"--max-bytes=64GiB", "--max-file-bytes=16GiB", "--max-files=2000000"}, v.bench.mountFlags...)
 		},
 		status: func(v *volume) (status daemonStatus, err error) {
 			buf := make([]byte, 64<<10)
-			n, err := unix.Getxattr(v.root(), "system.fsmount.status", buf)
+			n, err := unix.Getxattr(v.mountPoint(), "system.fsmount.status", buf)
 			if err != nil {
 				return status, fmt.Errorf("read the mount's status: %w", err)
 			}

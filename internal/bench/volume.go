@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
@@ -26,6 +27,7 @@ type conditions struct {
 	oneCore    bool // the daemon is pinned to one core
 	uploadRate int  // bytes a second that Postgres takes; 0 for no limit
 	pooled     bool // Postgres is behind PgBouncer
+	all        bool // the daemon mounts all namespaces
 }
 
 // A volume is one file system of a target, from empty to deleted.
@@ -34,6 +36,8 @@ type volume struct {
 	target target
 	conditions
 	sized bool // its database's growth is measured
+	// sidecar tells apart the mounts that share another volume's database.
+	sidecar string
 
 	database *pgtest.Database
 	stopPool func() error
@@ -48,15 +52,24 @@ type volume struct {
 }
 
 func (v *volume) backing() string { return v.bench.path("volume", "backing") }
-func (v *volume) state() string   { return v.bench.path("volume", "state") }
-func (v *volume) log() string     { return v.bench.path("volume", "log") }
+func (v *volume) state() string   { return v.bench.path("volume", v.sidecar, "state") }
+func (v *volume) log() string     { return v.bench.path("volume", v.sidecar, "log") }
+
+func (v *volume) namespace() string { return "bench" + v.sidecar }
 
 // root is where the workloads run.
 func (v *volume) root() string {
+	if v.all {
+		return filepath.Join(v.mountPoint(), v.namespace())
+	}
+	return v.mountPoint()
+}
+
+func (v *volume) mountPoint() string {
 	if v.target.daemon == nil {
 		return v.backing()
 	}
-	return v.bench.path("volume", "mnt")
+	return v.bench.path("volume", v.sidecar, "mnt")
 }
 
 // fsmountDB is the URL of an fsmount target's database.
@@ -70,7 +83,7 @@ func (v *volume) fsmountDB() string {
 // create makes the volume and mounts it. Call destroy even after an error.
 func (v *volume) create(ctx context.Context) error {
 	v.done = map[string]bool{}
-	for _, dir := range []string{v.backing(), v.root(), v.bench.path("local")} {
+	for _, dir := range []string{v.backing(), v.mountPoint(), v.bench.path("local")} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
@@ -151,10 +164,14 @@ func (v *volume) mount(ctx context.Context) error {
 		_ = daemon.Wait() // unmount reads the status
 		close(exited)
 	}()
-	return v.await(ctx, 200*time.Microsecond, func() bool {
+	err = v.await(ctx, 200*time.Microsecond, func() bool {
 		var stat unix.Statfs_t
-		return unix.Statfs(v.root(), &stat) == nil && stat.Type == unix.FUSE_SUPER_MAGIC
+		return unix.Statfs(v.mountPoint(), &stat) == nil && stat.Type == unix.FUSE_SUPER_MAGIC
 	})
+	if err == nil && v.all {
+		err = os.MkdirAll(v.root(), 0o755)
+	}
+	return err
 }
 
 // unmount stops the daemon and deletes its local state.
@@ -169,12 +186,12 @@ func (v *volume) unmount() error {
 	defer cancel()
 	var refused error
 	err := v.await(ctx, 50*time.Millisecond, func() bool {
-		_, refused = output(context.Background(), "fusermount3", "-u", v.root())
+		_, refused = output(context.Background(), "fusermount3", "-u", v.mountPoint())
 		return refused == nil
 	})
 	if err = errors.Join(err, refused); err != nil {
-		_, _ = output(context.Background(), "fusermount3", "-uz", v.root()) // fails if it never was mounted
-		_ = daemon.Process.Signal(syscall.SIGTERM)                          // fails if it has exited
+		_, _ = output(context.Background(), "fusermount3", "-uz", v.mountPoint()) // fails if it never was mounted
+		_ = daemon.Process.Signal(syscall.SIGTERM)                                // fails if it has exited
 	}
 	select {
 	case <-v.exited:

@@ -17,6 +17,7 @@ const (
 	historySet  = "history"
 	agedSet     = "aged"
 	archiveSet  = "archive"
+	hostSet     = "hosts"
 )
 
 // A workload is a timed script, run in a volume's root: see bench.shell.
@@ -37,6 +38,8 @@ type workload struct {
 	conditions
 	// calls, in place of scripts, times calls of fsmount's file API.
 	calls func(context.Context, *apiVolume) (sample, error)
+	// drive, in place of scripts, does and measures the work itself.
+	drive func(context.Context, *volume) (sample, error)
 }
 
 func allWorkloads() (all []workload) {
@@ -52,6 +55,7 @@ func allWorkloads() (all []workload) {
 	add(historySet, historyWorkloads)
 	add(agedSet, agedWorkloads())
 	add(archiveSet, archiveWorkloads)
+	add(hostSet, hostWorkloads)
 	add(apiSet, apiWorkloads)
 	add(apiSet, toolWorkloads())
 	return all
