@@ -135,8 +135,9 @@ func (t *Tenant) Refresh(ctx context.Context) error {
 // catchUp brings the resting tree up to date.
 func (t *Tenant) catchUp(ctx context.Context) error {
 	stale, _, err := t.tree.CatchUp(ctx)
-	t.moved, stale.Moved = append(t.moved, stale.Moved...), nil
-	t.expire(stale)
+	t.moved = append(t.moved, stale.Moved...)
+	// The kernel has only names. Expiring an inode again would make it ignore the size that a waiting call is about to get.
+	t.expire(tree.Stale{Entries: stale.Entries})
 	return err
 }
 
