@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -23,13 +24,34 @@ var ErrInUse = errors.New("the journal is in use")
 
 // IDs lists the journals of one namespace, or of all if id is zero.
 func IDs(stateDir string, id store.ID) ([]string, error) {
-	entries, err := os.ReadDir(filepath.Join(stateDir, folder))
+	return new(Lister).IDs(stateDir, id)
+}
+
+// Lister lets callers who ask at once share a reading of the state folder, which has a journal for each of a fleet's leases.
+type Lister struct {
+	mu       sync.Mutex // guards the rest
+	stateDir string
+	begun    time.Time
+	entries  []os.DirEntry
+	err      error
+}
+
+// IDs is the function of that name. Its reading began after the call did.
+func (l *Lister) IDs(stateDir string, id store.ID) ([]string, error) {
+	asked := time.Now()
+	l.mu.Lock()
+	if !l.begun.After(asked) || l.stateDir != stateDir {
+		l.stateDir, l.begun = stateDir, time.Now()
+		l.entries, l.err = os.ReadDir(filepath.Join(stateDir, folder))
+	}
+	entries, err, prefix := l.entries, l.err, namespacePrefix(id)
+	l.mu.Unlock()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	var ids []string
 	for _, e := range entries {
-		if e.IsDir() && (id == store.ID{} || strings.HasPrefix(e.Name(), namespacePrefix(id))) {
+		if e.IsDir() && (id == store.ID{} || strings.HasPrefix(e.Name(), prefix)) {
 			ids = append(ids, e.Name())
 		}
 	}

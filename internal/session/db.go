@@ -23,6 +23,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fsmount/fsmount/internal/content"
+	"github.com/fsmount/fsmount/internal/journal"
 	"github.com/fsmount/fsmount/internal/status"
 	"github.com/fsmount/fsmount/internal/tree"
 	"github.com/fsmount/fsmount/quota"
@@ -68,6 +69,7 @@ type DB struct {
 	commits  commitTimes
 	outage   outage
 	renewals renewals
+	journals journal.Lister
 	// collecting is held by the one holder that is collecting, and tidied once the state folder has been.
 	collecting chan struct{}
 	tidied     sync.Once

@@ -90,7 +90,7 @@ func (db *DB) own(ctx context.Context, head store.Head, o OwnOptions, t *Tenant)
 func (h *Holder) take(ctx context.Context, head store.Head, o OwnOptions) error {
 	var left leftJournals
 	defer func() { left.close() }()
-	if err := left.open(ctx, o.StateDir, h.journal.About); err != nil {
+	if err := left.open(ctx, &h.db.journals, o.StateDir, h.journal.About); err != nil {
 		return err
 	}
 	head, err := h.db.acquire(ctx, head, claim{
@@ -98,7 +98,7 @@ func (h *Holder) take(ctx context.Context, head store.Head, o OwnOptions) error 
 		takeover: o.Takeover, wait: o.Wait, dead: left.holders(),
 	})
 	if err == nil && head.Lease.Unclean { // the holder may have died during the wait
-		err = left.open(ctx, o.StateDir, h.journal.About)
+		err = left.open(ctx, &h.db.journals, o.StateDir, h.journal.About)
 	}
 	if err != nil || len(left) == 0 && head.Limits.With(o.Limits) == head.Limits {
 		return err

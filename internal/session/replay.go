@@ -22,8 +22,8 @@ const dyingFor = 250 * time.Millisecond
 type leftJournals []*journal.Journal
 
 // open adds those in a state folder that it does not have yet, apart from the caller's own.
-func (left *leftJournals) open(ctx context.Context, stateDir string, own journal.About) error {
-	ids, err := journal.IDs(stateDir, own.Namespace)
+func (left *leftJournals) open(ctx context.Context, lister *journal.Lister, stateDir string, own journal.About) error {
+	ids, err := lister.IDs(stateDir, own.Namespace)
 	if err != nil {
 		return err
 	}
