@@ -19,15 +19,19 @@ import (
 	"github.com/fsmount/fsmount/store"
 )
 
-// manyBackground is high, so that the reads of one namespace that must wait do not hold up another's.
-const manyBackground = 4096
+const (
+	// manyTransfer is low, since each writer that waits for the database has one transfer in the daemon's memory.
+	manyTransfer = 64 << 10
+	// manyBackground is high, so that the reads of one namespace that must wait do not hold up another's.
+	manyBackground = 4096
+)
 
 // MountAll attaches to dir a directory with one entry for each of a fleet's namespaces, whose names start with prefix.
 func MountAll(dir string, f *session.Fleet, prefix namespace.Prefix, o Options) (*Server, error) {
 	server := newServer(dir, f, tree.Failed(syscall.EPERM), o)
 	server.fleet = f
 	handlers := &many{fileSystem: server.handlers(), prefix: prefix}
-	if err := server.attach(handlers, manyBackground); err != nil {
+	if err := server.attach(handlers, manyTransfer, manyBackground); err != nil {
 		return nil, err
 	}
 	f.Start(handlers)

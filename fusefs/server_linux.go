@@ -82,7 +82,7 @@ type Server struct {
 // Mount attaches s to dir, and returns once it is being served.
 func Mount(dir string, s session.Session, o Options) (*Server, error) {
 	server := newServer(dir, s, s.Tree(), o)
-	if err := server.attach(server.handlers(), maxBackground); err != nil {
+	if err := server.attach(server.handlers(), maxTransfer, maxBackground); err != nil {
 		return nil, err
 	}
 	server.first.connect(s)
@@ -108,14 +108,14 @@ func newServer(dir string, from source, root *tree.Tree, o Options) *Server {
 func (s *Server) handlers() *fileSystem { return &fileSystem{fuse.NewDefaultRawFileSystem(), s} }
 
 // attach mounts. Calls on the mount wait for serve.
-func (s *Server) attach(handlers fuse.RawFileSystem, background int) error {
+func (s *Server) attach(handlers fuse.RawFileSystem, transfer, background int) error {
 	o := s.opts
 	fd, err := mountpoint.Attach(s.dir, mountpoint.Options{Source: "fsmount", AllowOther: o.AllowOther, ReadOnly: o.ReadOnly, MaxRead: maxTransfer})
 	if err != nil {
 		return err
 	}
 	s.protocol = fuse.NewProtocolServer(handlers, &fuse.MountOptions{
-		MaxWrite: maxTransfer, MaxBackground: background, ExplicitDataCacheControl: true, EnableSymlinkCaching: true,
+		MaxWrite: transfer, MaxBackground: background, ExplicitDataCacheControl: true, EnableSymlinkCaching: true,
 		ExtraCapabilities: fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_NO_OPENDIR_SUPPORT, DisabledCapabilities: fuse.CAP_PASSTHROUGH,
 		Logger: zap.NewStdLog(o.Logger),
 	})
