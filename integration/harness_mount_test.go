@@ -79,7 +79,7 @@ func (m *mount) remount(flags ...string) *mount {
 // status is what a daemon reports of itself.
 type status struct {
 	Requests, Queries, Commits, UnsavedBytes, Goroutines int64
-	Pid                                                  int
+	Pid, Namespaces, Inodes                              int
 }
 
 func readStatus(dir string) (s status, err error) {

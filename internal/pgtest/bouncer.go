@@ -23,10 +23,11 @@ auth_type = trust
 auth_file = %s
 pool_mode = transaction
 default_pool_size = %d
+max_client_conn = 500
 `
 
-// Bouncer starts PgBouncer in transaction mode, with otherwise default
-// settings, in front of the database at url. It returns the URL that leads
+// Bouncer starts PgBouncer in transaction mode, with room for a hundred
+// mounts, in front of the database at url. It returns the URL that leads
 // through it, and stops it when the test ends.
 func Bouncer(t testing.TB, url string, poolSize int) string {
 	t.Helper()

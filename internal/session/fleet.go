@@ -216,8 +216,9 @@ func (f *Fleet) Status() status.Mount {
 	defer f.mu.RUnlock()
 	sum.Refusals = f.refusals
 	for _, t := range f.numbered {
-		m := t.describe()
-		if sum.Refusals += m.Refusals; m.Lost || t.tree.Stats().Resting {
+		m, s := t.describe(), t.tree.Stats()
+		sum.Inodes += s.Nodes
+		if sum.Refusals += m.Refusals; m.Lost || s.Resting {
 			continue
 		}
 		sum.Namespaces++

@@ -29,6 +29,7 @@ func (c *commitTimes) describe(m *status.Mount) {
 func (r *resident) Status() status.Mount {
 	m := r.describe()
 	m.Daemon = r.db.status()
+	m.Inodes = r.tree.Stats().Nodes
 	return m
 }
 

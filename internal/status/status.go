@@ -46,6 +46,8 @@ type Mount struct {
 type Daemon struct {
 	// Namespaces counts those that are open.
 	Namespaces int `json:"namespaces"`
+	// Inodes counts those in memory.
+	Inodes int `json:"inodes"`
 	// Requests come from the kernel, and Queries go to the database.
 	Requests int64 `json:"requests"`
 	Queries  int64 `json:"queries"`
