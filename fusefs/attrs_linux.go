@@ -174,7 +174,7 @@ func (fs *fileSystem) status(c *call, into []byte) (uint32, fuse.Status) {
 	m := fs.server.Status
 	switch {
 	case c.tenant != nil:
-		_ = c.tenant.Refresh(c) // a loss shows in the status
+		_ = c.tenant.Glance(c) // a loss shows in the status
 		m = func() status.Mount { return fs.server.describe(c.tenant.Status()) }
 	case c.base != 0:
 		return 0, fs.errno(c.tree.Err())
@@ -187,7 +187,7 @@ func (fs *fileSystem) status(c *call, into []byte) (uint32, fuse.Status) {
 func (fs *fileSystem) StatFs(cancel <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
 	c := fs.server.begin(cancel)
 	if c.tenant != nil {
-		_ = c.tenant.Refresh(c) // a loss is reported below
+		_ = c.tenant.Glance(c) // a loss is reported below
 	}
 	c.tree.Settle(c)
 	s := c.tree.Stats()

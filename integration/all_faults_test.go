@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/sys/unix"
 )
 
@@ -68,11 +69,51 @@ func TestAllIsNotHeldUpByABacklog(t *testing.T) {
 	eventually(t, "the shared budget is spent", func() bool { return m.status().UnsavedBytes >= shared })
 	time.Sleep(moment)
 	atMost(t, "unsaved bytes", m.status().UnsavedBytes, shared+1<<20)
-	atOnce(t, "a write beside the backlog", func() { quiet.write("f", "text") })
+	atOnce(t, "changes beside the backlog", func() {
+		for i := range 300 { // each fills the namespace's own share, and needs no content stored
+			must(t, unix.Setxattr(quiet.dir, "user.a", []byte(noise(uint64(i), 64<<10)), 0))
+		}
+	})
 	unlock()
 	for _, flood := range floods {
 		flood.exits(0)
 	}
+}
+
+func TestAllIsNotHeldUpByOneThatWaits(t *testing.T) {
+	t.Parallel()
+	db := newPostgres(t)
+	owner, m := db.host().mount("owned"), db.host().mountAll("--wait=1m")
+	waiter := m.host.shell(m.dir, "echo text >owned/f")
+	waiter.keepsWaiting("a write to one that is owned elsewhere", moment)
+	atOnce(t, "a listing of the top", func() { m.sh("ls -l; mkdir new") })
+	owner.stop()
+	waiter.exits(0)
+}
+
+func TestAllIsNotHeldUpByLockedRows(t *testing.T) {
+	t.Parallel()
+	db := newPostgres(t)
+	m := db.host().mountAll()
+	const stuck = 8
+	for i := range stuck {
+		m.add(fmt.Sprint(i)).wake()
+	}
+	conn, err := pgx.Connect(t.Context(), db.url)
+	must(t, err)
+	defer conn.Close(t.Context())
+	_, err = conn.Exec(t.Context(), "BEGIN; SELECT FROM fsmount.namespaces FOR UPDATE")
+	must(t, err)
+	for i := range stuck {
+		m.write(fmt.Sprint(i, "/f"), "")
+	}
+	healthy := m.add("healthy").wake()
+	time.Sleep(2 * time.Second) // for their first attempts
+	atOnce(t, "fsyncs beside them", func() {
+		for range 40 {
+			must(t, healthy.appendSynced("f", "x"))
+		}
+	})
 }
 
 func TestAllReplaysItsJournalsAtOnce(t *testing.T) {
@@ -98,6 +139,7 @@ func TestAllPausesForAnOutage(t *testing.T) {
 	awake := m.add("awake")
 	db.unsavedUntil(awake, func() { awake.write("unsaved", "journalled") }, network.unplug)
 	calls := []*process{m.host.shell(m.dir, "sync awake"), m.host.shell(m.dir, "cat resting/f")}
+	atOnce(t, "probes of a resting namespace", func() { resting.statfs(); m.host.ok("status", resting.dir) })
 	for _, c := range calls {
 		c.keepsWaiting("a call in an outage", 1500*time.Millisecond)
 	}

@@ -69,6 +69,15 @@ func TestAllSeesWhatWasWrittenWhileItRested(t *testing.T) {
 	})
 }
 
+func TestAllSetsLimitsOnce(t *testing.T) {
+	t.Parallel()
+	m := newSQLite(t).host().mountAll(briefIdle, "--max-files=7")
+	ns := m.add("ns").wake()
+	m.host.ok("limits", "ns", "--max-files=3")
+	m.rests()
+	equal(t, "a limit that was set later", ns.wake().statfs().Files, 3)
+}
+
 func TestAllKeepsWhatProgramsStillHold(t *testing.T) {
 	m := newSQLite(t).host().mountAll(briefIdle)
 	ns := m.add("ns")

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/fsmount/fsmount/internal/journal"
 	"github.com/fsmount/fsmount/internal/status"
@@ -26,6 +25,8 @@ const (
 	cachePerNode = 256
 	// atOnce is how many tenants are saved, or put to rest, at the same time.
 	atOnce = 32
+	// slowJob is when one of those stops counting, so that some that are stuck do not hold up the rest.
+	slowJob = 50 * time.Millisecond
 )
 
 // FleetOptions configure a Fleet.
@@ -55,6 +56,8 @@ type Fleet struct {
 	life   context.Context
 	end    context.CancelFunc
 	jobs   sync.WaitGroup
+	// limited has the ids of the namespaces that have been given the options' limits.
+	limited sync.Map
 
 	mu sync.RWMutex // guards the rest
 	// numbered has every tenant that the kernel may still name, and named the newest of each name.
@@ -104,7 +107,7 @@ func (f *Fleet) replayAll() {
 // Open returns the tenant of a namespace, whose root then counts as looked up. It takes no lease.
 func (f *Fleet) Open(ctx context.Context, name string) (*Tenant, error) {
 	if t := f.hold(name, nil); t != nil {
-		if t.Refresh(ctx) == nil {
+		if t.Glance(ctx) == nil {
 			return t, nil
 		}
 		t.tree.Forget(store.Root, 1)
@@ -169,13 +172,19 @@ func (f *Fleet) tenants() []*Tenant {
 }
 
 func inParallel[T any](all []T, job func(T) error) error {
-	var jobs errgroup.Group
-	jobs.SetLimit(atOnce)
-	errs := make([]error, len(all))
+	var jobs sync.WaitGroup
+	places, errs := make(gate, atOnce), make([]error, len(all))
 	for i, one := range all {
-		jobs.Go(func() error { errs[i] = job(one); return nil })
+		places <- struct{}{}
+		slow := time.AfterFunc(slowJob, places.leave)
+		jobs.Go(func() {
+			if errs[i] = job(one); slow.Stop() {
+				places.leave()
+			}
+		})
 	}
-	return errors.Join(jobs.Wait(), errors.Join(errs...))
+	jobs.Wait()
+	return errors.Join(errs...)
 }
 
 // Sync saves every namespace that is not lost.

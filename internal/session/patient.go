@@ -34,7 +34,9 @@ type patient struct {
 	calls    *atomic.Int64
 	outage   *outage
 	// lanes, unless nil, is where calls queue, so that the time they wait is not taken for silence.
-	lanes chan struct{}
+	lanes gate
+	// repeats keeps some of the lanes from calls that have failed before, as those on a locked row do for long.
+	repeats gate
 }
 
 // outage logs the start and the end of each one.
@@ -60,8 +62,9 @@ func (o *outage) answered() {
 
 func try[T any](ctx context.Context, p *patient, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
 	pauses := backoff.ExponentialBackOff{InitialInterval: 2 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 2, MaxInterval: longestPause}
-	for start, ceiling := time.Now(), 8*limit; ; {
-		if err := p.enter(ctx); err != nil {
+	var first gate
+	for start, ceiling := time.Now(), 8*limit; ; first = p.repeats {
+		if err := p.enter(ctx, first); err != nil {
 			return *new(T), err
 		}
 		p.calls.Add(1)
@@ -69,9 +72,8 @@ func try[T any](ctx context.Context, p *patient, limit time.Duration, call func(
 		result, err := call(attempt)
 		ranOut := err != nil && attempt.Err() != nil
 		cancel()
-		if p.lanes != nil {
-			<-p.lanes
-		}
+		p.lanes.leave()
+		first.leave()
 		switch {
 		case err != nil && ctx.Err() != nil:
 			return result, ctx.Err()
@@ -89,16 +91,15 @@ func try[T any](ctx context.Context, p *patient, limit time.Duration, call func(
 	}
 }
 
-func (p *patient) enter(ctx context.Context) error {
-	if p.lanes == nil {
-		return nil
+func (p *patient) enter(ctx context.Context, first gate) error {
+	if err := first.enter(ctx); err != nil {
+		return err
 	}
-	select {
-	case p.lanes <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	err := p.lanes.enter(ctx)
+	if err != nil {
+		first.leave()
 	}
+	return err
 }
 
 func (p *patient) do(ctx context.Context, limit time.Duration, call func(context.Context) error) error {
@@ -185,7 +186,7 @@ func (p *patient) Tend(ctx context.Context, id store.ID, t store.Tending) (head 
 // Renew does not queue, since a busy namespace must not cost the others their leases.
 func (p *patient) Renew(ctx context.Context, held []store.Holding) ([]store.Renewal, error) {
 	ahead := *p
-	ahead.lanes = nil
+	ahead.lanes, ahead.repeats = nil, nil
 	return try(ctx, &ahead, leaseAttempt, func(ctx context.Context) ([]store.Renewal, error) { return p.Store.Renew(ctx, held) })
 }
 

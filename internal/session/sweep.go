@@ -76,7 +76,7 @@ func (f *Fleet) tidy(t *Tenant) (removed bool) {
 	}
 	select {
 	case t.busy <- struct{}{}:
-		defer func() { <-t.busy }()
+		defer t.busy.leave()
 	default:
 		return false
 	}

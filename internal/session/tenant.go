@@ -9,11 +9,15 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fsmount/fsmount/internal/tree"
+	"github.com/fsmount/fsmount/quota"
 	"github.com/fsmount/fsmount/store"
 )
 
 // blockedFor bounds the wait for an invalidation, which can be behind the very call that is waiting for it.
 const blockedFor = time.Second
+
+// glanceFor bounds a Glance.
+const glanceFor = time.Second
 
 // shift is the session that a tenant has while it is awake.
 type shift interface {
@@ -30,9 +34,13 @@ type Tenant struct {
 	Number uint32
 	fleet  *Fleet
 
-	// busy is held while the tenant wakes, refreshes, rests or closes. It guards shift, which is nil at rest, and moved.
-	busy  chan struct{}
+	// busy is held while the tenant wakes, rests or closes. It guards shift, which is nil at rest, and joined.
+	busy  gate
 	shift shift
+	// view, taken inside busy, is held while the tree catches up at rest, goes to rest or comes out of it. It guards
+	// moved. A waking tenant takes it only once it has the lease, which may be long in coming, and then sets joined.
+	view   gate
+	joined bool
 	// moved has directories that the kernel is told of on waking, since telling it would wake the tenant.
 	moved []string
 	// calls and used say when the tree was last seen in use. Only the fleet's sweep uses them.
@@ -43,7 +51,7 @@ type Tenant struct {
 var _ Session = (*Tenant)(nil)
 
 func (f *Fleet) newTenant(q store.Query, rows *store.Rows) *Tenant {
-	t := &Tenant{fleet: f, busy: newSignal(), used: time.Now()}
+	t := &Tenant{fleet: f, busy: newSignal(), view: newSignal(), used: time.Now()}
 	t.begin(f.db, rows.Head.Name)
 	t.tree = tree.New(t.life, q, rows, tree.Options{
 		Source: f.db.forever, Cache: f.db.Cache, Mounted: true, ReadOnly: f.opts.ReadOnly, Leased: !f.opts.ReadOnly, Budget: &f.budget,
@@ -53,23 +61,12 @@ func (f *Fleet) newTenant(q store.Query, rows *store.Rows) *Tenant {
 	return t
 }
 
-// alone calls job while nothing else changes the tenant's state.
-func (t *Tenant) alone(ctx context.Context, job func() error) error {
-	select {
-	case t.busy <- struct{}{}:
-		defer func() { <-t.busy }()
-		return job()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 func (t *Tenant) wake() {
 	if !t.tree.Stats().Resting { // the call waits for something else
 		return
 	}
 	ctx := t.fleet.life
-	err := t.alone(ctx, func() error {
+	err := t.busy.with(ctx, func() error {
 		if t.shift != nil || t.Err() != nil {
 			return nil
 		}
@@ -79,6 +76,10 @@ func (t *Tenant) wake() {
 			t.tree.Wake()
 			go t.watch(s, t.moved)
 			t.moved = nil
+		}
+		if t.joined {
+			t.joined = false
+			t.view.leave()
 		}
 		return err
 	})
@@ -95,7 +96,16 @@ func (t *Tenant) startShift(ctx context.Context) (shift, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t.db.own(ctx, head, t.fleet.opts.OwnOptions, t)
+	// As with a mount of one, limits that are set later stand.
+	o := t.fleet.opts.OwnOptions
+	if _, done := t.fleet.limited.Load(head.ID); done {
+		o.Limits = quota.Limits{}
+	}
+	h, err := t.db.own(ctx, head, o, t)
+	if err == nil && o.Limits != (quota.Limits{}) {
+		t.fleet.limited.Store(head.ID, true)
+	}
+	return h, err
 }
 
 // watch tidies up after a shift that loses the namespace.
@@ -122,18 +132,37 @@ func (t *Tenant) Refresh(ctx context.Context) error {
 	if !t.tree.Stats().Resting {
 		return t.tree.Err()
 	}
-	t.loseIfDropped(t.alone(ctx, func() error {
-		if t.shift != nil {
+	t.loseIfDropped(t.view.with(ctx, func() error {
+		if !t.tree.Stats().Resting {
 			return nil
 		}
-		return t.catchUp(ctx)
+		return t.advance(ctx)
 	}))
 	// After any other failure the last known state will do, since an error would make the kernel drop the directory.
 	return t.tree.Err()
 }
 
-// catchUp brings the resting tree up to date.
+// Glance is Refresh for a caller, such as a probe, that would rather have the last known state than wait out an outage.
+func (t *Tenant) Glance(ctx context.Context) error {
+	if !t.tree.Stats().Resting {
+		return t.tree.Err()
+	}
+	ctx.Done() // a caller's context learns here that it will wait
+	briefly, cancel := context.WithTimeout(t.life, glanceFor)
+	defer cancel()
+	return t.Refresh(briefly)
+}
+
+// catchUp brings the tree up to date for a shift that is about to start.
 func (t *Tenant) catchUp(ctx context.Context) error {
+	if err := t.view.enter(ctx); err != nil {
+		return err
+	}
+	t.joined = true
+	return t.advance(ctx)
+}
+
+func (t *Tenant) advance(ctx context.Context) error {
 	stale, _, err := t.tree.CatchUp(ctx)
 	t.moved = append(t.moved, stale.Moved...)
 	// The kernel has only names. Expiring an inode again would make it ignore the size that a waiting call is about to get.
@@ -155,10 +184,14 @@ func (t *Tenant) expire(stale tree.Stale) bool {
 
 // rest gives up the lease, unless the tree has been used since it had had so many calls.
 func (t *Tenant) rest(ctx context.Context, calls uint64) error {
-	return t.alone(ctx, func() error {
+	return t.busy.with(ctx, func() error {
 		if t.shift == nil {
 			return nil
 		}
+		if err := t.view.enter(ctx); err != nil {
+			return err
+		}
+		defer t.view.leave()
 		rested, err := t.shift.retire(ctx, func() bool {
 			if !t.tree.Rest(calls) {
 				return false
@@ -183,7 +216,7 @@ func (t *Tenant) Sync(ctx context.Context) error {
 		return t.tree.Err()
 	}
 	var s shift
-	if err := t.alone(ctx, func() error { s = t.shift; return t.tree.Err() }); err != nil || s == nil {
+	if err := t.busy.with(ctx, func() error { s = t.shift; return t.tree.Err() }); err != nil || s == nil {
 		return err
 	}
 	if err := s.Sync(ctx); !errors.Is(err, errClosed) {
@@ -195,7 +228,7 @@ func (t *Tenant) Sync(ctx context.Context) error {
 // Close implements Session.
 func (t *Tenant) Close(ctx context.Context) error {
 	// Whatever else has the tenant ends with the fleet, and the journal must be closed even when time is up.
-	return t.alone(context.WithoutCancel(ctx), func() (err error) {
+	return t.busy.with(context.WithoutCancel(ctx), func() (err error) {
 		if t.shift != nil {
 			err, t.shift = t.shift.Close(ctx), nil
 		}

@@ -33,7 +33,9 @@ func (t *Tree) admitWriter(now time.Time) error {
 		return syscall.EROFS
 	case !t.opts.Leased:
 		return nil
-	case !g.paused && !g.draining && t.hasRoom() && g.trusts(now):
+	case !t.hasRoom():
+		t.unsaved(true) // a shared budget can run out long before a batch is full
+	case !g.paused && !g.draining && g.trusts(now):
 		return nil
 	}
 	return t.holdUp()
