@@ -78,6 +78,8 @@ func TestShutdownServesABindCopy(t *testing.T) {
 	for name, flags := range map[string][]string{"the drain timeout": {"--drain-timeout", "300ms"}, "a second signal": nil} {
 		m = m.restart(flags...)
 		must(t, unix.Mount(m.dir, target, "", unix.MS_BIND, ""))
+		inUse, err := os.Open(target)
+		must(t, err)
 		m.signal(syscall.SIGTERM)
 		eventually(t, "the original is unmounted", func() bool { return !isMounted(m.dir) })
 		if flags == nil {
@@ -85,8 +87,46 @@ func TestShutdownServesABindCopy(t *testing.T) {
 		}
 		atOnce(t, "a shutdown by "+name, func() { m.ends(0) })
 		refused(t, "a write to the copy", os.WriteFile(target+"/late", nil, 0o644), syscall.ENOTCONN)
+		_ = inUse.Close() // its mount is dead
 		must(t, unix.Unmount(target, unix.MNT_DETACH))
 	}
+}
+
+func TestShutdownDoesNotWaitForAnIdleBind(t *testing.T) {
+	h := newSQLite(t).host()
+	m := h.mount("ns", "--owner", "1000:1000", "--drain-timeout", "1m")
+	idle, busy, covered := h.folder("idle"), h.folder("busy"), h.folder("covered")
+	for _, target := range []string{idle, busy, covered} {
+		must(t, unix.Mount(m.dir, target, "", unix.MS_BIND, ""))
+	}
+	must(t, unix.Mount("tmpfs", covered, "tmpfs", 0, ""))
+	must(t, os.WriteFile(covered+"/kept", nil, 0o644))
+	f, err := os.Create(busy + "/last")
+	must(t, err)
+
+	m.signal(syscall.SIGTERM)
+	m.says("still mounted elsewhere")
+	refused(t, "root's write to the idle bind", os.WriteFile(idle+"/late", nil, 0o644), syscall.ENOTCONN)
+	must(t, os.Remove(covered+"/kept"))
+	must(t, unix.Unmount(covered, 0))
+	_, err = f.WriteString("last\n")
+	must(t, err)
+	must(t, f.Close())
+	atOnce(t, "the shutdown once every bind is idle", func() { m.ends(0) })
+	equal(t, "the last write", h.ok("cat", "ns", "last"), "last\n")
+	for _, target := range []string{idle, busy, covered} {
+		must(t, unix.Unmount(target, 0))
+	}
+}
+
+func TestAbortedMountIsCleared(t *testing.T) {
+	h := newSQLite(t).host()
+	m := h.mount("ns")
+	_, err := m.create("open").WriteString("kept")
+	must(t, err)
+	refused(t, "a forced unmount while in use", unix.Unmount(m.dir, unix.MNT_FORCE), syscall.EBUSY)
+	m.ends(0)
+	equal(t, "what was written", h.ok("cat", "ns", "open"), "kept")
 }
 
 func TestBareDirectoryIsSealed(t *testing.T) {
@@ -100,7 +140,9 @@ func TestBareDirectoryIsSealed(t *testing.T) {
 	m.kill()
 	must(t, unix.Unmount(dir, unix.MNT_DETACH))
 	straggle()
-	m.restart().stop()
+	m = m.restart()
+	m.signal(syscall.SIGTERM)
+	m.ends(0, "stays read-only")
 	straggle()
 	h.fsmount("unmount", dir).exits(exitUsage, "writable again")
 	equal(t, "the mode that unmount restores", mode(), "1777\n")
@@ -108,6 +150,7 @@ func TestBareDirectoryIsSealed(t *testing.T) {
 	for name, end := range map[string]func(){
 		"unmount":             func() { m = m.restart(); h.ok("unmount", dir); m.ends(0) },
 		"umount":              func() { m = m.restart(); h.exec("umount", dir).exits(0); m.ends(0) },
+		"Ctrl-C":              func() { m = m.restart(); m.signal(syscall.SIGINT); m.ends(0) },
 		"unmount when killed": func() { m.restart().kill(); h.ok("unmount", dir) },
 		"run":                 func() { h.ok("run", "ns", "--dir", dir, "--", "true") },
 		"a mount that fails":  func() { h.fsmount("mount", "missing", dir, "--read-only").exits(exitNotFound) },

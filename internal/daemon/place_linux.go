@@ -28,6 +28,8 @@ func (p place) markLost() {
 	}
 }
 
+func (p place) keptSealed() bool { return !p.lent() && p.bare.IsSealed() }
+
 // giveBack lifts the seal, unless a successor already relies on it.
 func (d *daemon) giveBack() {
 	if _, err := mountpoint.At(d.Dir); err != nil && !d.place.lent() {

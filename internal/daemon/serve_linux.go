@@ -111,12 +111,15 @@ func (d *daemon) mountAndWait(s *starter) (err error) {
 
 	tellSystemd(unitReady)
 
-	err = errors.Join(d.withdraw(d.awaitStop()), d.close())
+	err = errors.Join(d.withdraw(d.awaitStop()), d.close(), d.clearAborted())
 	if errors.Is(err, namespace.ErrLost) {
 		d.place.markLost()
 	}
 	if err == nil {
 		d.log.Info("saved and unmounted", zap.String("namespace", d.subject()))
+	}
+	if !d.OwnDir && d.place.keptSealed() {
+		d.log.Info("the directory stays read-only, ready for the next mount: `fsmount unmount` makes it writable", zap.String("dir", d.mount.Dir))
 	}
 	return err
 }
@@ -212,6 +215,9 @@ func (d *daemon) startServer(dir string) (err error) {
 	return nil
 }
 
+// errInterrupted is the cause of a first signal that was SIGINT, which comes from a person and not a supervisor.
+var errInterrupted = errors.New("interrupted")
+
 func watchSignals() (first, second context.Context) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
@@ -220,11 +226,14 @@ func watchSignals() (first, second context.Context) {
 	}
 	// Otherwise logging to a closed pipe would kill the process and leave a dead mount.
 	signal.Ignore(syscall.SIGPIPE)
-	first, sawFirst := context.WithCancel(context.Background())
+	first, sawFirst := context.WithCancelCause(context.Background())
 	second, sawSecond := context.WithCancel(context.Background())
 	go func() {
-		<-signals
-		sawFirst()
+		if <-signals == syscall.SIGINT {
+			sawFirst(errInterrupted)
+		} else {
+			sawFirst(nil)
+		}
 		<-signals
 		sawSecond()
 	}()

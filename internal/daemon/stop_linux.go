@@ -20,6 +20,8 @@ const (
 	hurriedSave = 3 * time.Second
 	// quietSpell is how long a parent's mount must go without a request to count as idle.
 	quietSpell = 3 * time.Second
+	// lookAtCopies is how often the other mounts are tried for being idle.
+	lookAtCopies = 200 * time.Millisecond
 	// longestRetry bounds the pause between attempts at what cannot be waited for.
 	longestRetry = 50 * time.Millisecond
 )
@@ -40,49 +42,67 @@ func (d *daemon) awaitStop() time.Time {
 	return time.Now().Add(min(linger, d.DrainTimeout))
 }
 
-// withdraw takes the mount from its users. The directory stays sealed unless the
-// mount was unmounted on purpose: only then is no one expected to come looking for it.
+// withdraw takes the mount from its users. The directory stays sealed unless the mount
+// was ended on purpose, by an unmount or Ctrl-C: only then is no one expected to come looking for it.
 func (d *daemon) withdraw(deadline time.Time) error {
-	err := d.detach(deadline)
-	switch {
-	case err != nil || d.wasBusy || d.session.Err() != nil:
-	case d.signalled.Err() != nil:
-		d.serveCopies(deadline)
-	default:
+	// They are listed while the device number is sure to be ours.
+	var binds []mountpoint.Mount
+	if d.signalled.Err() != nil && d.attached() {
+		binds = d.mount.Binds()
+	}
+	if err := d.detach(deadline); err != nil || d.wasBusy || d.session.Err() != nil {
+		return err
+	}
+	switch stop := context.Cause(d.signalled); {
+	case stop == nil:
+		d.giveBack()
+	case d.serveCopies(binds, deadline) && errors.Is(stop, errInterrupted):
 		d.giveBack()
 	}
-	return err
+	return nil
 }
 
-// serveCopies goes on for the mounts that unmounting ours neither examines nor
-// removes: bind mounts, those in private mount namespaces, and a parent's. The
-// kernel ends the connection with the last of them. A parent is likely to wait
-// for this process instead, so its mount is given up once it is quiet.
-func (d *daemon) serveCopies(deadline time.Time) {
-	timeUp, slow := time.After(time.Until(deadline)), time.After(linger)
-	var look <-chan time.Time
-	if d.place.lent() {
-		look = time.Tick(longestRetry)
-	}
-	for requests, lastCall := d.server.Status().Requests, time.Now(); time.Since(lastCall) < quietSpell || look == nil; {
+// serveCopies goes on for the mounts that unmounting ours neither examines nor removes:
+// bind mounts, those in private mount namespaces, and a parent's. It reports whether the
+// last of them has gone, which ends the connection.
+func (d *daemon) serveCopies(binds []mountpoint.Mount, deadline time.Time) (gone bool) {
+	timeUp, slow, look := time.After(time.Until(deadline)), time.After(linger), time.Tick(lookAtCopies)
+	for requests, lastCall := d.server.Status().Requests, time.Now(); ; {
 		select {
 		case <-d.server.Done():
-			return
+			return true
 		case <-d.session.Done():
-			return
+			return false
 		case <-d.hurried.Done():
-			return
+			return false
 		case <-timeUp:
 			if d.DrainTimeout > 0 {
 				d.log.Warn("stopping while still mounted elsewhere: the processes there lose access")
 			}
-			return
+			return false
 		case <-slow:
 			d.log.Info("still mounted elsewhere: serving until that ends, or a second signal", zap.Duration("atMost", d.DrainTimeout))
 		case <-look:
 			if now := d.server.Status().Requests; now != requests {
 				requests, lastCall = now, time.Now()
+				continue
 			}
+			// A parent is likely to wait for this process, so its mount is given up once it is quiet.
+			if d.place.lent() && time.Since(lastCall) >= quietSpell {
+				return false
+			}
+			d.retireIdle(binds, deadline)
+		}
+	}
+}
+
+func (d *daemon) retireIdle(binds []mountpoint.Mount, deadline time.Time) {
+	for _, bind := range binds {
+		if !d.connected() || d.hurried.Err() != nil || time.Now().After(deadline) {
+			return
+		}
+		if err := bind.RetireIfIdle(); err != nil {
+			d.log.Warn("programs may be able to write underneath a bind mount", zap.Error(err))
 		}
 	}
 }
@@ -128,13 +148,23 @@ func (d *daemon) cutOff() error {
 
 // attached keeps a daemon from unmounting a successor in the same directory.
 // Only an open connection is sure that its device number has not been reused.
-func (d *daemon) attached() bool {
+func (d *daemon) attached() bool { return d.connected() && !d.place.lent() && d.mount.Attached() }
+
+func (d *daemon) connected() bool {
 	select {
 	case <-d.server.Done():
 		return false
 	default:
-		return !d.place.lent() && d.mount.Attached()
+		return true
 	}
+}
+
+// clearAborted removes the mount if its connection ended under it, as `umount -f` of a busy one has it.
+func (d *daemon) clearAborted() error {
+	if d.place.lent() || !d.mount.Attached() {
+		return nil
+	}
+	return mountpoint.ClearDead(d.mount.Dir)
 }
 
 // close stops serving, saves, and frees the lease.

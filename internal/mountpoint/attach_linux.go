@@ -25,12 +25,7 @@ func Attach(dir string, o Options) (fd int, err error) {
 	if fd, err = openDevice(); err != nil {
 		return -1, err
 	}
-	flags := uintptr(unix.MS_NOSUID | unix.MS_NODEV)
-	if o.ReadOnly {
-		flags |= unix.MS_RDONLY
-	}
-	data := fmt.Sprintf("fd=%d,rootmode=%o,user_id=%d,group_id=%d,%s", fd, unix.S_IFDIR, os.Geteuid(), os.Getegid(), o.fuseOptions())
-	if err = unix.Mount(o.source(), dir, Type, flags, data); err == nil {
+	if err = mountDevice(fd, dir, o); err == nil {
 		return fd, nil
 	}
 	_ = unix.Close(fd)
@@ -41,6 +36,15 @@ func Attach(dir string, o Options) (fd int, err error) {
 		return -1, fmt.Errorf("mount on %s: %w: if AppArmor or SELinux confines this process, allow it to mount %s", dir, err, Type)
 	}
 	return -1, fmt.Errorf("mount on %s: %w", dir, err)
+}
+
+func mountDevice(fd int, dir string, o Options) error {
+	flags := uintptr(unix.MS_NOSUID | unix.MS_NODEV)
+	if o.ReadOnly {
+		flags |= unix.MS_RDONLY
+	}
+	data := fmt.Sprintf("fd=%d,rootmode=%o,user_id=%d,group_id=%d,%s", fd, unix.S_IFDIR, os.Geteuid(), os.Getegid(), o.fuseOptions())
+	return unix.Mount(o.source(), dir, Type, flags, data)
 }
 
 // Detach unmounts dir. If it is in use the error matches unix.EBUSY, unless

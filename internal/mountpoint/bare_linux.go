@@ -50,6 +50,12 @@ func (b Bare) Seal() (changed bool, err error) {
 	return true, nil
 }
 
+// IsSealed reports whether the directory's mode lets nobody write.
+func (b Bare) IsSealed() bool {
+	mode, err := b.mode()
+	return err == nil && mode&writeBits == 0
+}
+
 // Unseal undoes the Seal of any process, and reports whether there was one.
 func (b Bare) Unseal() bool {
 	mode, err := b.mode()

@@ -61,7 +61,11 @@ func lookUp(dir string) (path string, m Mount, err error) {
 	if entry.FSType != Type {
 		return "", Mount{}, notMounted(dir)
 	}
-	return path, Mount{entry.Mountpoint, entry.Source, unix.Mkdev(uint32(entry.Major), uint32(entry.Minor))}, nil
+	return path, Mount{entry.Mountpoint, entry.Source, deviceOf(&entry)}, nil
+}
+
+func deviceOf(entry *mountinfo.Info) uint64 {
+	return unix.Mkdev(uint32(entry.Major), uint32(entry.Minor))
 }
 
 // entryOf returns the topmost entry that holds a resolved path. mountinfo.MountOf
