@@ -41,6 +41,7 @@ func TestMountByFstab(t *testing.T) {
 		echo "Thread/42 $PWD/work fsmount db-file=\"$PWD/db,url\",owner=1000:1000,max_files=7,sync=close,_netdev,nofail,x-systemd.mount-timeout=4min 0 0" >fstab
 		mount -a -T fstab
 		mount -a -T fstab
+		exits 1 mount -r -t fsmount thread/42 work -o 'db-file="db,url"'
 		echo kept >work/file
 		stat -c 'owner %u' work
 		stat -f -c 'files %c' work

@@ -10,8 +10,8 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"github.com/spf13/pflag"
 
+	"github.com/fsmount/fsmount/internal/daemon"
 	"github.com/fsmount/fsmount/internal/exit"
-	"github.com/fsmount/fsmount/internal/status"
 	"github.com/fsmount/fsmount/namespace"
 )
 
@@ -80,18 +80,25 @@ func helperCommand(args []string) (line []string, idle bool, err error) {
 	if slices.Contains(flags, "--all") {
 		operands, workspace = operands[1:], "" // fstab needs a first field, but there is no one namespace
 	}
-	return slices.Concat(line, flags, []string{"--"}, operands), *fake || alreadyMounted(workspace, given.Arg(1)), err
+	return slices.Concat(line, flags, []string{"--"}, operands), *fake || alreadyMounted(workspace, given.Arg(1), isReadOnly(flags)), err
 }
 
 // alreadyMounted lets `mount -a` be run again. It cannot tell by itself, since the
 // mount table does not name the namespace.
-func alreadyMounted(workspace, dir string) bool {
+func alreadyMounted(workspace, dir string, readOnly bool) bool {
 	if name, err := namespace.ParseName(workspace, namespace.Values{}); err == nil {
 		workspace = name.String()
 	}
+	live, _ := daemon.Examine(dir, statusPatience)
+	if live == nil || live.Lost || live.Workspace != workspace || live.ReadOnly != readOnly {
+		return false
+	}
 	mounted, _ := mountinfo.Mounted(dir)
-	live, err := status.Read(dir)
-	return mounted && err == nil && live.Workspace == workspace && !live.Lost
+	return mounted
+}
+
+func isReadOnly(flags []string) bool {
+	return slices.ContainsFunc(flags, func(flag string) bool { return flag == "--read-only" || strings.HasPrefix(flag, "--at=") })
 }
 
 // optionFlags maps mount options onto the flags of the same names.

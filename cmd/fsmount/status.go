@@ -15,6 +15,9 @@ import (
 	"github.com/fsmount/fsmount/internal/status"
 )
 
+// statusPatience is how long a daemon may take to answer before it counts as silent.
+const statusPatience = 3 * time.Second
+
 // statusReport has the figures only if the daemon answered.
 type statusReport struct {
 	State string `json:"state"`
@@ -23,7 +26,7 @@ type statusReport struct {
 
 func statusCommand(a *app) *cobra.Command {
 	var live bool
-	timeout := 3 * time.Second
+	timeout := statusPatience
 	cmd := &cobra.Command{
 		Use:   "status [DIR]",
 		Short: "Show how a mount is doing, or probe it",
