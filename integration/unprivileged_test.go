@@ -134,6 +134,7 @@ func TestBubblewrapRecipe(t *testing.T) {
 		for p in / /usr /proc/sys/kernel/hostname; do test ! -w $p || echo $p; done
 		grep CapEff /proc/self/status; grep -o '^ *lo:' /proc/net/dev | xargs; cat /proc/net/route /proc/net/unix | wc -l`, h.state, h.home)),
 		"CapEff:\t0000000000000000\nlo:\n2\n")
+	h.with("FSMOUNT_ROOT="+h.folder("bare")).exec(confine, "touch", "unsaved").exits(exitUsage, "not a live mount")
 	start := time.Now()
 	h.fsmount("run", "ns", "--", confine, "sh", "-c", "sleep 600 & exit 7").exits(7)
 	atMost(t, "the wait for what it left running", time.Since(start), lease)
