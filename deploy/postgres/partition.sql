@@ -11,6 +11,8 @@ DECLARE
 BEGIN
     -- Definitions then name their schema.
     SET LOCAL search_path = pg_catalog;
+    -- Otherwise it announces the drop of functions that it then makes again.
+    SET LOCAL client_min_messages = warning;
     -- A function that takes or returns a table's row type is dropped with the table.
     functions := ARRAY(SELECT pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = 'fsmount'::regnamespace ORDER BY oid);
 
