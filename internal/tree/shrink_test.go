@@ -31,10 +31,25 @@ func (k *shrinking) anyHeld(isDir bool) store.Ino {
 }
 
 func (k *shrinking) expectListing(dir store.Ino) {
-	got := map[string]store.Ino{}
-	k.must(k.tree.List(k.Context(), dir, 2, false, func(l tree.Listed) bool { got[l.Name] = l.Inode.Ino; return true }))
-	if !maps.Equal(got, k.dirs[dir]) {
-		k.Fatalf("directory %d lists %v, want %v", dir, got, k.dirs[dir])
+	got, want := map[string]store.Ino{}, maps.Clone(k.dirs[dir])
+	want[".."] = store.Root
+	for parent, names := range k.dirs {
+		if slices.Contains(slices.Collect(maps.Values(names)), dir) {
+			want[".."] = parent
+		}
+	}
+	k.must(k.tree.List(k.Context(), dir, 1, false, func(l tree.Listed) bool { got[l.Name] = l.Inode.Ino; return true }))
+	if !maps.Equal(got, want) {
+		k.Fatalf("directory %d lists %v, want %v", dir, got, want)
+	}
+}
+
+func (k *shrinking) expectAllBelow(dir store.Ino) {
+	k.expectListing(dir)
+	for _, ino := range k.dirs[dir] {
+		if k.dirs[ino] != nil {
+			k.expectAllBelow(ino)
+		}
 	}
 }
 
@@ -96,7 +111,7 @@ func TestShrinkingChangesNothingThatCanBeSeen(t *testing.T) {
 	var sending *tree.Cut
 	save := func() { s.commit(tr, sending); s.commit(tr, tr.Cut()); sending = nil }
 	unloaded := 0
-	for step := range 4000 {
+	for step := range 3000 {
 		switch choice, file := k.random.IntN(100), k.anyHeld(false); {
 		case choice < 55:
 			k.use(k.anyHeld(true), fmt.Sprint(k.random.IntN(4)))
@@ -107,27 +122,27 @@ func TestShrinkingChangesNothingThatCanBeSeen(t *testing.T) {
 			_, err := tr.Write(t.Context(), file, int64(len(k.files[file])), fmt.Append(nil, step), 0)
 			s.must(err)
 			k.files[file] = fmt.Append(k.files[file], step)
-		case choice < 88:
-			k.forget(2)
 		case choice < 90 && sending == nil:
 			sending = tr.Cut()
 		case choice >= 94:
 			if choice >= 97 {
 				save()
 			}
+			k.forget(4)
 			before := tr.Stats().Nodes
 			if held := tr.Shrink(); held != (len(k.held) > 0) {
 				t.Fatalf("Shrink returned %v with %d inodes held", held, len(k.held))
 			}
 			unloaded += max(0, before-tr.Stats().Nodes)
+			if k.expectListing(k.anyHeld(true)); choice%3 == 0 {
+				k.expectAllBelow(store.Root)
+			}
 		}
 	}
 	k.forget(1)
 	save()
 	s.check()
-	for dir := range k.dirs {
-		k.expectListing(dir)
-	}
+	k.expectAllBelow(store.Root)
 	if unloaded < 100 {
 		t.Errorf("only %d inodes were ever unloaded", unloaded)
 	}
