@@ -103,6 +103,13 @@ func lanes(connections int) int {
 	return connections - 2
 }
 
+// TrimCache drops all but the most recently used size bytes of cached content.
+func (db *DB) TrimCache(size int64) {
+	if db.sessions != nil {
+		db.sessions.Cache.Trim(size)
+	}
+}
+
 // Close ends the connections.
 func (db *DB) Close() error { return db.backend.Close() }
 

@@ -69,7 +69,19 @@ func (c *Cache) keep(key store.BlockKey, data []byte) {
 		return
 	}
 	c.blocks.Add(key, data)
-	for c.used += int64(len(data)) + entryOverhead; c.used > c.limit; {
+	c.used += int64(len(data)) + entryOverhead
+	c.trim(c.limit)
+}
+
+// Trim drops all but the most recently used size bytes.
+func (c *Cache) Trim(size int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.trim(max(0, size))
+}
+
+func (c *Cache) trim(size int64) {
+	for c.used > size {
 		c.blocks.RemoveOldest()
 	}
 }

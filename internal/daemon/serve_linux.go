@@ -208,6 +208,7 @@ func (d *daemon) startServer(dir string) (err error) {
 	if err != nil {
 		return err
 	}
+	go d.slimWhenIdle(d.server)
 	// It is missing if it is a parent's, or if someone has unmounted it already, which awaitStop will notice.
 	d.mount, _ = mountpoint.At(dir)
 	d.mount.Dir = dir
