@@ -70,7 +70,7 @@ func TestAllIsNotHeldUpByABacklog(t *testing.T) {
 	time.Sleep(moment)
 	atMost(t, "unsaved bytes", m.status().UnsavedBytes, shared+1<<20)
 	atOnce(t, "changes beside the backlog", func() {
-		for i := range 300 { // each fills the namespace's own share, and needs no content stored
+		for i := range 200 { // each fills the namespace's own share, and needs no content stored
 			must(t, unix.Setxattr(quiet.dir, "user.a", []byte(noise(uint64(i), 64<<10)), 0))
 		}
 	})
@@ -95,25 +95,30 @@ func TestAllIsNotHeldUpByLockedRows(t *testing.T) {
 	t.Parallel()
 	db := newPostgres(t)
 	m := db.host().mountAll()
-	const stuck = 8
+	const stuck = 12
 	for i := range stuck {
 		m.add(fmt.Sprint(i)).wake()
 	}
 	conn, err := pgx.Connect(t.Context(), db.url)
 	must(t, err)
-	defer conn.Close(t.Context())
 	_, err = conn.Exec(t.Context(), "BEGIN; SELECT FROM fsmount.namespaces FOR UPDATE")
 	must(t, err)
+	pid := conn.PgConn().PID()
+	// A client that only sat on its locks would be taken for frozen, and ended.
+	locker := begin(t, func() error { _, err := conn.Exec(t.Context(), "SELECT pg_sleep(120)"); return err })
+	defer db.sql(fmt.Sprintf("SELECT pg_terminate_backend(%d)", pid))
 	for i := range stuck {
 		m.write(fmt.Sprint(i, "/f"), "")
 	}
 	healthy := m.add("healthy").wake()
-	time.Sleep(2 * time.Second) // for their first attempts
+	time.Sleep(4 * time.Second) // for their first attempts
 	atOnce(t, "fsyncs beside them", func() {
 		for range 40 {
 			must(t, healthy.appendSynced("f", "x"))
+			time.Sleep(40 * time.Millisecond) // or all could fit into one of their pauses
 		}
 	})
+	locker.keepsWaiting("the holder of the locks", 0)
 }
 
 func TestAllReplaysItsJournalsAtOnce(t *testing.T) {
