@@ -62,7 +62,7 @@ var jobs = []workload{
 	{name: "fio-random", input: "big", run: fioRandom + `--do_verify=0`, check: fioRandom + `--verify_only`},
 }
 
-// scenarios are read for their WAL, memory or CPU more than for their time.
+// scenarios are read for their WAL or memory more than for their time.
 // Those that name a size keep it at every scale.
 var scenarios = []workload{
 	{name: "wal-200-appends", setup: `py large_files 1`, run: `py fsynced_appends`, check: `py check_fsynced_appends`},
@@ -70,7 +70,6 @@ var scenarios = []workload{
 	{name: "list-200k", setup: `py small_files 200000`, cold: true, run: `test "$(find files -type f -size +0 | wc -l)" = 200000`},
 	{name: "500-readers", setup: `py large_files 8`, cold: true, run: `py random_readers 8`},
 	{name: "slow-database", conditions: conditions{uploadRate: 30 << 20}, run: `py large_files 8`, check: `py check_large_files 8`},
-	{name: "idle-10s", after: "untar", setup: `sleep 2`, run: `sleep 10`},
 	{name: "one-core-untar", conditions: conditions{oneCore: true}, input: "tree", run: untar, check: checkTree},
 	{name: "one-core-append", conditions: conditions{oneCore: true}, run: `py append`, check: `py check_append`},
 }

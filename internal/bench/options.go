@@ -20,7 +20,7 @@ const usage = `Usage: scripts/bench [flags]
   scripts/bench -w jobs                           git, npm, go, make, rg, cp, fio
   scripts/bench -t postgres,sqlite -w api         the file API beside bare SQL
   scripts/bench -t postgres,sqlite -w 'tool-*'    MCP tools beside the file API
-  scripts/bench -t postgres -w scenarios -n 1     memory, WAL, idle CPU, one core
+  scripts/bench -t postgres -w scenarios -n 1     memory, WAL, one core
   scripts/bench -t postgres,sqlite -w hosts -n 1  1,000 namespaces, 100 sidecars
 
 JUICEFS names a JuiceFS binary, and adds its two targets. The file systems and
