@@ -5,6 +5,8 @@ package main
 const (
 	untar     = `tar -xf "$IN/tree.tar"`
 	checkTree = `diff -r -x .git "$IN/tree" tree`
+	writeBig  = `dd if="$IN/big" of=big bs=1M conv=fsync status=none`
+	checkBig  = `cmp "$IN/big" big`
 	find      = `find tree -type f -size +0`
 	grep      = `grep -rc return tree`
 	ripgrep   = `rg --count --no-ignore return tree`
@@ -19,7 +21,7 @@ const (
 // core is the set that the headline figures come from.
 var core = []workload{
 	{name: "untar", input: "tree", run: untar, check: checkTree},
-	{name: "write-big", input: "big", run: `dd if="$IN/big" of=big bs=1M conv=fsync status=none`, check: `cmp "$IN/big" big`},
+	{name: "write-big", input: "big", run: writeBig, check: checkBig},
 	{name: "append", run: `py append`, check: `py check_append`},
 	{name: "save+fsync", run: `py save`, check: `py check_save`},
 	{name: "sqlite", run: `py sqlite`, check: `py check_sqlite`},

@@ -30,6 +30,8 @@ var (
 var hostWorkloads = []workload{
 	{name: "untar-single", ours: true, input: "tree", run: untar, check: checkTree},
 	{name: "untar-all", ours: true, conditions: conditions{all: true}, input: "tree", run: untar, check: checkTree},
+	{name: "big-single", ours: true, input: "big", run: writeBig, check: checkBig},
+	{name: "big-all", ours: true, conditions: conditions{all: true}, input: "big", run: writeBig, check: checkBig},
 	{name: "1000-steady", ours: true, conditions: conditions{all: true}, drive: steady.underOneDaemon},
 	{name: "1000-flat-out", ours: true, conditions: conditions{all: true}, drive: flatOut.underOneDaemon},
 	{name: "1000-burst", ours: true, conditions: conditions{all: true}, drive: burst.underOneDaemon},
