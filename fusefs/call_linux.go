@@ -40,10 +40,11 @@ type call struct {
 	request, reply  [1][]byte
 	interrupted     <-chan struct{}
 
-	ended chan struct{} // made by Done
-	mu    sync.Mutex    // guards err and timer
-	err   error
-	timer *time.Timer
+	ended    chan struct{} // made by Done
+	mu       sync.Mutex    // guards err, timer and deadline
+	err      error
+	timer    *time.Timer
+	deadline time.Time
 }
 
 var _ context.Context = (*call)(nil)
@@ -92,9 +93,9 @@ func (c *call) header() *fuse.InHeader { return (*fuse.InHeader)(unsafe.Pointer(
 func (c *call) Done() <-chan struct{} {
 	if c.ended == nil {
 		c.ended = make(chan struct{})
-		pid, deadline := c.header().Pid, time.Now().Add(c.server.opts.DBTimeout)
+		pid := c.header().Pid
 		c.mu.Lock()
-		c.timer = time.AfterFunc(lookEvery, func() { c.look(pid, deadline) })
+		c.timer, c.deadline = time.AfterFunc(lookEvery, func() { c.look(pid) }), time.Now().Add(c.server.opts.DBTimeout)
 		c.mu.Unlock()
 		c.server.readers.Go(c.server.read)
 	}
@@ -103,7 +104,24 @@ func (c *call) Done() <-chan struct{} {
 
 var errTimeout = errors.New("gave up waiting for the database")
 
-func (c *call) look(pid uint32, deadline time.Time) {
+// awaitLock waits for a change in the file locks, or for a moment. Any signal
+// ends the wait, and the time does not count as the database's.
+func (c *call) awaitLock(changed <-chan struct{}) error {
+	select {
+	case <-c.Done():
+		return c.Err()
+	case <-c.interrupted:
+		return unix.EINTR
+	case <-changed:
+	case <-time.After(min(time.Second, c.server.opts.DBTimeout/4)):
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.deadline = time.Now().Add(c.server.opts.DBTimeout)
+	return nil
+}
+
+func (c *call) look(pid uint32) {
 	var err error
 	select {
 	case <-c.interrupted:
@@ -112,13 +130,13 @@ func (c *call) look(pid uint32, deadline time.Time) {
 		}
 	default:
 	}
-	if c.server.device.stopped.Load() {
-		err = unix.ENOTCONN
-	} else if time.Now().After(deadline) {
-		err = errTimeout
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.server.device.stopped.Load() {
+		err = unix.ENOTCONN
+	} else if time.Now().After(c.deadline) {
+		err = errTimeout
+	}
 	if c.err = err; err != nil {
 		close(c.ended)
 	} else if c.timer != nil {

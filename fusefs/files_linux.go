@@ -27,14 +27,7 @@ func (fs *fileSystem) Read(cancel <-chan struct{}, in *fuse.ReadIn, buf []byte) 
 func (fs *fileSystem) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	c, off := fs.server.begin(cancel), int64(in.Offset)
 	mapped := in.WriteFlags&fuse.WRITE_CACHE != 0
-	var flags tree.WriteFlags
-	if in.Flags&unix.O_APPEND != 0 && !mapped {
-		flags |= tree.Append
-	}
-	if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
-		flags |= tree.Unprivileged
-	}
-	at, err := c.tree.Write(c, c.ino, off, data, flags)
+	at, err := c.tree.Write(c, c.ino, off, data, writeFlags(in))
 	switch {
 	case mapped:
 	case err != nil:
@@ -47,6 +40,16 @@ func (fs *fileSystem) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byt
 		}
 	}
 	return uint32(len(data)), fs.errno(err)
+}
+
+func writeFlags(in *fuse.WriteIn) (flags tree.WriteFlags) {
+	if in.Flags&unix.O_APPEND != 0 && in.WriteFlags&fuse.WRITE_CACHE == 0 {
+		flags |= tree.Append
+	}
+	if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
+		flags |= tree.Unprivileged
+	}
+	return flags
 }
 
 func (fs *fileSystem) Fallocate(cancel <-chan struct{}, in *fuse.FallocateIn) fuse.Status {

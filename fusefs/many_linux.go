@@ -29,7 +29,7 @@ const (
 // MountAll attaches to dir a directory with one entry for each of a fleet's namespaces, whose names start with prefix.
 func MountAll(dir string, f *session.Fleet, prefix namespace.Prefix, o Options) (*Server, error) {
 	server := newServer(dir, f, tree.Failed(syscall.EPERM), o)
-	server.fleet = f
+	server.fleet, server.shared = f, f.Status().Shared
 	handlers := &many{fileSystem: server.handlers(), prefix: prefix}
 	if err := server.attach(handlers, manyTransfer, manyBackground); err != nil {
 		return nil, err

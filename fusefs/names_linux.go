@@ -12,6 +12,9 @@ import (
 
 func (sp space) fillEntry(out *fuse.EntryOut, inode *store.Inode) {
 	out.NodeId, out.EntryValid, out.AttrValid = sp.node(inode.Ino), cacheFor, cacheFor
+	if sp.server.shared {
+		out.EntryValid = 0
+	}
 	sp.fillAttr(&out.Attr, inode)
 }
 
@@ -31,13 +34,12 @@ func (fs *fileSystem) Forget(node, count uint64) {
 	sp.tree.Forget(ino, count)
 }
 
-func (fs *fileSystem) make(cancel <-chan struct{}, in *fuse.InHeader, name string, spec tree.Spec, out *fuse.EntryOut) fuse.Status {
-	c := fs.server.begin(cancel)
+func (fs *fileSystem) make(c *call, in *fuse.InHeader, name string, spec tree.Spec, out *fuse.EntryOut) fuse.Status {
 	spec.UID, spec.GID = stored(in.Uid, fs.server.opts.UID), stored(in.Gid, fs.server.opts.GID)
 	inode, err := c.tree.Make(c, c.ino, name, spec)
 	c.fillEntry(out, &inode)
 	status := fs.errno(err)
-	if status == fuse.Status(syscall.EEXIST) {
+	if status == fuse.Status(syscall.EEXIST) && !fs.server.shared {
 		// The kernel believed the name free, so another writer has just taken it. This has it look again.
 		return fuse.Status(syscall.ESTALE)
 	}
@@ -45,15 +47,15 @@ func (fs *fileSystem) make(cancel <-chan struct{}, in *fuse.InHeader, name strin
 }
 
 func (fs *fileSystem) Mknod(cancel <-chan struct{}, in *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
-	return fs.make(cancel, &in.InHeader, name, tree.Spec{Mode: in.Mode, Rdev: in.Rdev}, out)
+	return fs.make(fs.server.begin(cancel), &in.InHeader, name, tree.Spec{Mode: in.Mode, Rdev: in.Rdev}, out)
 }
 
 func (fs *fileSystem) Mkdir(cancel <-chan struct{}, in *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
-	return fs.make(cancel, &in.InHeader, name, tree.Spec{Mode: store.TypeDir | in.Mode&^store.TypeMask}, out)
+	return fs.make(fs.server.begin(cancel), &in.InHeader, name, tree.Spec{Mode: store.TypeDir | in.Mode&^store.TypeMask}, out)
 }
 
 func (fs *fileSystem) Symlink(cancel <-chan struct{}, in *fuse.InHeader, target, name string, out *fuse.EntryOut) fuse.Status {
-	return fs.make(cancel, in, name, tree.Spec{Mode: store.TypeSymlink | 0o777, Target: target}, out)
+	return fs.make(fs.server.begin(cancel), in, name, tree.Spec{Mode: store.TypeSymlink | 0o777, Target: target}, out)
 }
 
 // Create gives way to Mknod where it can. The kernel sends a RELEASE for each
@@ -63,7 +65,7 @@ func (fs *fileSystem) Create(cancel <-chan struct{}, in *fuse.CreateIn, name str
 		return fuse.ENOSYS
 	}
 	out.OpenFlags = fuse.FOPEN_KEEP_CACHE
-	return fs.make(cancel, &in.InHeader, name, tree.Spec{Mode: store.TypeRegular | in.Mode&^store.TypeMask}, &out.EntryOut)
+	return fs.make(fs.server.begin(cancel), &in.InHeader, name, tree.Spec{Mode: store.TypeRegular | in.Mode&^store.TypeMask}, &out.EntryOut)
 }
 
 func (fs *fileSystem) Tmpfile(cancel <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {

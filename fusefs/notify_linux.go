@@ -72,7 +72,7 @@ func (sp space) extendAll(grown []tree.Growth) {
 
 // invalidate must not be called from a handler, whose caller holds the locks that it waits for.
 func (sp space) invalidate(stale tree.Stale) {
-	if !sp.server.opts.ReadOnly { // a follower may lag, and must not be slow
+	if !sp.server.opts.ReadOnly && !sp.server.shared { // a follower may lag, and must not be slow
 		sp.extendAll(stale.Grown)
 	}
 	for _, e := range stale.Entries {

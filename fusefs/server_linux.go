@@ -67,9 +67,10 @@ type Server struct {
 	offered  uint64 // the kernel's capabilities
 	source   source
 	// first has the root. In a mount of many, which has a fleet, it refuses whatever is not handled apart.
-	first space
-	fleet *session.Fleet
-	tally tally
+	first  space
+	fleet  *session.Fleet
+	shared bool
+	tally  tally
 
 	// inline is the call that the reading goroutine is handling.
 	inline    atomic.Pointer[call]
@@ -82,6 +83,7 @@ type Server struct {
 // Mount attaches s to dir, and returns once it is being served.
 func Mount(dir string, s session.Session, o Options) (*Server, error) {
 	server := newServer(dir, s, s.Tree(), o)
+	server.first.locks, server.shared = s.Locks(), s.Locks() != nil
 	if err := server.attach(server.handlers(), maxTransfer, maxBackground); err != nil {
 		return nil, err
 	}
@@ -114,7 +116,11 @@ func (s *Server) attach(handlers fuse.RawFileSystem, transfer, background int) e
 	if err != nil {
 		return err
 	}
+	if s.shared {
+		handlers = &shared{RawFileSystem: handlers, fs: s.handlers()}
+	}
 	s.protocol = fuse.NewProtocolServer(handlers, &fuse.MountOptions{
+		EnableLocks: s.shared, DisableReadDirPlus: s.shared,
 		MaxWrite: transfer, MaxBackground: background, ExplicitDataCacheControl: true, EnableSymlinkCaching: true,
 		ExtraCapabilities: fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_NO_OPENDIR_SUPPORT, DisabledCapabilities: fuse.CAP_PASSTHROUGH,
 		Logger: zap.NewStdLog(o.Logger),

@@ -20,6 +20,7 @@ type space struct {
 	base uint64
 	// tenant is set in a mount of many.
 	tenant *session.Tenant
+	locks  *session.Locks
 	// dir is where it appears. Only invalidation uses it.
 	dir string
 }
@@ -63,5 +64,5 @@ func (s *Server) locate(node uint64) (space, store.Ino) {
 }
 
 func (s *Server) spaceOf(t *session.Tenant) space {
-	return space{server: s, tree: t.Tree(), base: uint64(t.Number) << inoBits, tenant: t}
+	return space{server: s, tree: t.Tree(), base: uint64(t.Number) << inoBits, tenant: t, locks: t.Locks()}
 }

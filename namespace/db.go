@@ -131,10 +131,8 @@ type Info struct {
 
 func infoOf(head store.Head) Info {
 	info := Info{Name: StoredName(head.Name), Usage: head.Usage, Limits: head.Limits, History: head.History, Changed: head.Changed}
-	if session.IsLive(head) {
-		info.Owner = head.Lease.Owner
-	}
-	info.Unclean = head.Lease.Unclean || info.Owner == "" && !head.Lease.Holder.IsZero()
+	info.Owner = session.Owner(head)
+	info.Unclean = head.Lease.Unclean || info.Owner == "" && (!head.Lease.Holder.IsZero() || head.Lease.Members > 0)
 	return info
 }
 

@@ -77,7 +77,7 @@ const MountPin = "/mount"
 const RecoveryPrefix = "/recover/"
 
 // RecoveryPin names the pin that keeps the base of a displaced holder's journal.
-func RecoveryPin(holder Token) string { return RecoveryPrefix + holder.String() }
+func RecoveryPin(holder Token) string { return RecoveryPrefix + holder.Stem().String() }
 
 // How long things last that nobody ends.
 const (
@@ -108,6 +108,8 @@ const (
 	Exclusive LeaseKind = iota
 	// Brief is one call, which is about to release it.
 	Brief
+	// Shared is a member, which passes the lease on when another asks for it.
+	Shared
 )
 
 // Lease is the right to commit.
@@ -122,6 +124,9 @@ type Lease struct {
 	Turn Token
 	// Unclean says that the last holder did not release the lease itself.
 	Unclean bool
+	// Members counts the mounts that share the namespace, and Attended is when one last said so.
+	Members  int
+	Attended time.Time
 }
 
 // Claim asks for a lease.
@@ -130,6 +135,8 @@ type Claim struct {
 	Kind   LeaseKind
 	Owner  string
 	Beat   int64 // as the claimant last saw it
+	// Alone expels every member.
+	Alone bool
 }
 
 // RequestKind is what a guest wants of the holder.
@@ -143,6 +150,8 @@ const (
 	Yield
 	// Leave asks it to save and release the lease.
 	Leave
+	// Pass asks it to save and make the request's ID the holder.
+	Pass
 )
 
 // Request is a guest's message to the holder, who deletes it when it is met.
@@ -161,6 +170,8 @@ type Tending struct {
 	Met []Token
 	// Grant opens a turn for that request, if it is still filed.
 	Grant Token
+	// Pass durably makes that request the holder and deletes it, if it is still filed.
+	Pass Token
 }
 
 // Holding is a lease as its holder knows it.

@@ -23,6 +23,18 @@ func NewToken() (t Token) {
 // IsZero reports whether t means none.
 func (t Token) IsZero() bool { return t == Token{} }
 
+// Stem returns the half of t that its successors keep.
+func (t Token) Stem() (stem Token) {
+	copy(stem[:len(t)/2], t[:])
+	return stem
+}
+
+// Successor returns a new Token of the same Stem, for a holder's next spell with the lease.
+func (t Token) Successor() Token {
+	_, _ = rand.Read(t[len(t)/2:])
+	return t
+}
+
 func (t Token) String() string { return hex.EncodeToString(t[:]) }
 
 // Ino is an inode number. A namespace never reuses one.

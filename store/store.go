@@ -97,13 +97,14 @@ type Data interface {
 }
 
 // Leases records who may write and who is asking to. The rules of waiting and
-// of expiry are the caller's. Only Acquire, Release and a Tend that reclaims an
-// open turn need be durable.
+// of expiry are the caller's. Only Acquire, Release, a Tend that passes the lease
+// or reclaims an open turn, and an Attend that expels or joins need be durable.
 type Leases interface {
 	// Acquire installs c.Holder, provided that the lease's Beat is still c.Beat
 	// (ErrFenced); if c.Holder holds it already it only returns the head. It
-	// raises Beat and ends any turn. If it displaces a holder, it sets Unclean
-	// and pins the newest commit as RecoveryPin(that holder) for RecoveryLife.
+	// raises Beat, ends any turn and deletes the requests to Pass. If it displaces
+	// a holder, it sets Unclean and pins the newest commit as RecoveryPin(that
+	// holder) for RecoveryLife.
 	Acquire(ctx context.Context, id ID, c Claim) (Head, error)
 	// Tend renews the lease of t.Holder (ErrFenced), raising Beat, does the rest
 	// of t, and returns the new head and the unexpired requests, oldest first.
@@ -121,8 +122,10 @@ type Leases interface {
 	Pending(ctx context.Context, id ID, request Token) (Head, bool, error)
 	// Withdraw deletes a request, and ends the turn if it is that request's.
 	Withdraw(ctx context.Context, id ID, request Token) error
-	// Listen calls hint soon after each Ask on id, from any process, until stop
-	// is called. It never blocks on the database, and hints may be lost or spurious.
+	// Attend does a, and returns the head and the members as they then are.
+	Attend(ctx context.Context, id ID, a Attendance) (Head, []Member, error)
+	// Listen calls hint soon after each Ask or Ring on id, from any process, until
+	// stop is called. It never blocks on the database, and hints may be lost or spurious.
 	Listen(id ID, hint func()) (stop func())
 }
 

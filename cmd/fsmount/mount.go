@@ -120,6 +120,7 @@ func (f *mountFlags) add(cmd *cobra.Command) {
 	parsedFlag(flags, &f.Wait, "wait", parseDuration, "wait up to `DURATION` for the owner to finish")
 	flags.BoolVar(&f.MakeDir, "mkdir", false, "create the directory if it is missing")
 	parsedFlag(flags, &f.Listen, "listen", parseAddress, "serve /healthz, /readyz and /metrics on `ADDR`, such as 127.0.0.1:9100")
+	flags.BoolVar(&f.Shared, "shared", false, "write beside other mounts that also give --shared")
 	flags.BoolVar(&f.ReadOnly, "read-only", false, "follow the namespace without owning it")
 	refFlag(cmd, &f.At, "show the files as they were at `REF`, read-only")
 	flags.Func("owner", "the files belong to `UID:GID`; another user implies --allow-other", f.setOwner)
@@ -172,6 +173,8 @@ func (f *mountFlags) config(a *app, ns, dir string) (daemon.Config, error) {
 	switch {
 	case c.ReadOnly && (c.Takeover || c.Wait > 0):
 		return c, usagef("a read-only mount needs no lease: leave out --takeover and --wait")
+	case c.ReadOnly && c.Shared:
+		return c, usagef("a read-only mount can follow any writers: leave out --shared")
 	case c.ReadOnly && c.Limits != quota.Limits{}:
 		return c, usagef("a read-only mount changes nothing: set limits with `fsmount limits`")
 	case c.DBTimeout == 0:

@@ -68,8 +68,8 @@ type Config struct {
 
 // Behaviour is the settings of a mount that its users can notice.
 type Behaviour struct {
-	UID, GID              uint32
-	AllowOther, SyncClose bool
+	UID, GID                      uint32
+	AllowOther, SyncClose, Shared bool
 }
 
 // Job is what Run does in a workspace.

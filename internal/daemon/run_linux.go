@@ -85,6 +85,10 @@ func (s *share) adapt(c Config, job Job, limits quota.Limits) error {
 		}
 	}
 	has := s.mount.Behaviour
+	if c.Shared != has.Shared {
+		how := map[bool]string{true: "with", false: "without"}[has.Shared]
+		return exit.Errorf(exit.Owned, "%s is mounted on %s by process %d %s --shared: run this %s it too", c.name(), s.mount.Dir, s.mount.PID, how, how)
+	}
 	if c.SyncClose && !has.SyncClose || c.AllowOther && (!has.AllowOther || c.UID != has.UID || c.GID != has.GID) {
 		job.Warn(fmt.Sprintf("sharing the mount on %s, which keeps its own --owner, --allow-other and --sync", s.mount.Dir))
 	}

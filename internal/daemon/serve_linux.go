@@ -18,6 +18,7 @@ import (
 	"github.com/fsmount/fsmount/fusefs"
 	"github.com/fsmount/fsmount/internal/exit"
 	"github.com/fsmount/fsmount/internal/mountpoint"
+	"github.com/fsmount/fsmount/internal/session"
 	"github.com/fsmount/fsmount/namespace"
 )
 
@@ -141,10 +142,16 @@ func (d *daemon) open(s *starter) (err error) {
 			_ = d.db.Close()
 		}
 	}
+	var owned *session.OwnedError
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return errors.New("stopped before it had mounted")
-	case errors.Is(err, namespace.ErrOwned) && !d.Takeover:
+	case !errors.As(err, &owned) || d.Takeover:
+	case owned.Shared:
+		return fmt.Errorf("%w: add --shared to write beside them, --wait DURATION to wait for them, or --takeover to put them all out", err)
+	case d.Shared:
+		return fmt.Errorf("%w, which was not mounted with --shared: use --wait DURATION to wait for it, or --takeover to make it save and leave", err)
+	default:
 		return fmt.Errorf("%w: use --wait DURATION to wait for it, --takeover to make it save and leave, or --read-only", err)
 	}
 	return err

@@ -36,7 +36,7 @@ func (s many) mount(dir string, o fusefs.Options) (*fusefs.Server, error) {
 }
 
 func (d *daemon) take(ctx context.Context) (_ served, err error) {
-	own := namespace.OwnOptions{StateDir: d.StateDir, Where: d.Dir, Takeover: d.Takeover, Wait: d.Wait, Limits: d.Limits}
+	own := namespace.OwnOptions{StateDir: d.StateDir, Where: d.Dir, Takeover: d.Takeover, Wait: d.Wait, Shared: d.Shared, Limits: d.Limits}
 	if d.All {
 		return d.takeAll(own)
 	}

@@ -62,6 +62,7 @@ func (h *Holder) collectAll(start tree.Stats, stateDir string) {
 	// measured is the weight written when history's size was last found to be settled.
 	measured, written, lastRun := start.Written, start.Written, time.Time{}
 	for recent := []int64{written, written, written}; sleep(h.life, collectEvery) == nil; {
+		h.pins.keepDeparted(&h.resident)
 		now := h.tree.Stats()
 		recent, written = append(recent[1:], written), now.Written
 		settled := recent[0] // written so long ago that its grace is over

@@ -73,7 +73,7 @@ func (h *Holder) trimJournal() {
 // is no outage is passed to those who wait, but the batch is kept, since it
 // holds acknowledged changes and the cause may be put right.
 func (h *Holder) commit(cut *tree.Cut) {
-	cut.Holder = h.token
+	cut.Holder = h.token()
 	for attempt := 0; ; attempt++ {
 		start := time.Now()
 		err := h.db.send(h.life, h.db.forever, cut.Batch)

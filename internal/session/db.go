@@ -1,7 +1,8 @@
 // Package session joins a tree to a store. It has the three ways to be in a namespace:
 //
 //   - A Holder has the lease. It acknowledges changes from memory, journals
-//     them, commits them in batches, and lets guests in between.
+//     them, commits them in batches, and lets guests in between. A shared one
+//     passes the lease to other members, and follows them until it needs it again.
 //   - A guest (View, Update) makes one call. It asks any holder to save, or to
 //     yield a turn, and commits against the sequence number that it read.
 //   - A Follower only reads, and catches up with each commit.
@@ -40,7 +41,11 @@ var ErrLost = errors.New("the workspace is lost")
 var ErrOwned = errors.New("the namespace is owned by another")
 
 // OwnedError says who holds a lease.
-type OwnedError struct{ Owner string }
+type OwnedError struct {
+	Owner string
+	// Shared says that the owners are shared mounts.
+	Shared bool
+}
 
 func (e *OwnedError) Error() string { return "in use by " + e.Owner }
 
@@ -97,6 +102,8 @@ type Session interface {
 	Sync(ctx context.Context) error
 	// OnStale has invalidate called, with no lock held, after each change by another writer.
 	OnStale(invalidate func(tree.Stale))
+	// Locks is nil unless the session shares its namespace.
+	Locks() *Locks
 	// Done is closed when the session ends, and Err then says why.
 	Done() <-chan struct{}
 	Err() error

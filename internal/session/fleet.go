@@ -93,7 +93,7 @@ func (f *Fleet) replayAll() {
 		}
 		// A namespace that has a new owner is left to it, even by a fleet that takes over.
 		head, err := f.db.head(f.life, store.Query{ID: about.Namespace})
-		if err != nil || head.Lease.Holder != about.Holder {
+		if err != nil || head.Lease.Holder.Stem() != about.Holder.Stem() {
 			return nil //nolint:nilerr // its next use tries again
 		}
 		if t, err := f.Open(f.life, about.Name); err == nil {
@@ -218,7 +218,7 @@ func (f *Fleet) Close(ctx context.Context) error {
 
 // Status sums up the namespaces that are awake. It is ready unless all of them wait for their leases.
 func (f *Fleet) Status() status.Mount {
-	sum := status.Mount{Daemon: f.db.status()}
+	sum := status.Mount{Shared: f.opts.Shared, Daemon: f.db.status()}
 	sum.Namespaces = 0
 	f.db.commits.describe(&sum)
 	f.mu.RLock()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,19 +13,13 @@ import (
 	"github.com/fsmount/fsmount/store"
 )
 
-const (
-	// followEvery keeps a follower within 250 ms of a commit, with time to spare for the query.
-	followEvery = 100 * time.Millisecond
-	// A reader's pin lasts pinLife, and is renewed every pinEvery.
-	pinLife  = 10 * time.Minute
-	pinEvery = time.Minute
-)
+// followEvery keeps a follower within 250 ms of a commit, with time to spare for the query.
+const followEvery = 100 * time.Millisecond
 
 // Follower is a session that only reads. It needs no lease, and no right but SELECT.
 type Follower struct {
 	resident
-	// pins are by the commit that each keeps. One worker uses them, and then Close.
-	pins map[int64]*readerPin
+	pins pinSet
 	// following is held from a catch-up until the kernel has been told of it.
 	following sync.Mutex
 }
@@ -38,9 +31,8 @@ func (db *DB) Follow(ctx context.Context, name string, at int64) (*Follower, err
 	if err != nil {
 		return nil, err
 	}
-	pin := db.readerPin(rows.Head.ID)
-	f := &Follower{pins: map[int64]*readerPin{at: &pin}}
-	if err := pin.keep(ctx, at); err != nil {
+	f := &Follower{}
+	if err := f.pins.keep(ctx, db, rows.Head.ID, at); err != nil {
 		return nil, err
 	}
 	f.begin(db, name)
@@ -50,7 +42,7 @@ func (db *DB) Follow(ctx context.Context, name string, at int64) (*Follower, err
 			f.followAll()
 		}
 		for sleep(f.life, pinEvery) == nil {
-			_ = pin.keep(f.life, at) // if the commit is gone, reads say so
+			_ = f.pins.keep(f.life, db, rows.Head.ID, at) // if the commit is gone, reads say so
 		}
 	})
 	return f, nil
@@ -61,7 +53,7 @@ func (db *DB) followFor(ctx context.Context, t *Tenant) (*Follower, error) {
 	if err := t.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	f := &Follower{pins: map[int64]*readerPin{}}
+	f := &Follower{}
 	f.beginFor(t, db, t.name)
 	f.workers.Go(f.followAll)
 	return f, nil
@@ -80,24 +72,7 @@ func (f *Follower) followAll() {
 		f.show(stale, func() {})
 		f.following.Unlock()
 		f.tree.Settle(f.life)
-		f.pinDeparted()
-	}
-}
-
-// pinDeparted keeps, for each file that is gone but still open here, the last commit that had it.
-func (f *Follower) pinDeparted() {
-	needed := f.tree.Departed()
-	for _, seq := range needed {
-		if f.pins[seq] == nil {
-			f.pins[seq] = new(f.db.readerPin(f.tree.ID()))
-		}
-		_ = f.pins[seq].keep(f.life, seq) // if the commit is gone, reads say so
-	}
-	for seq, pin := range f.pins {
-		if !slices.Contains(needed, seq) {
-			pin.drop(f.life)
-			delete(f.pins, seq)
-		}
+		f.pins.keepDeparted(&f.resident)
 	}
 }
 
@@ -121,62 +96,5 @@ func (f *Follower) retire(ctx context.Context, rest func() bool) (bool, error) {
 
 func (f *Follower) letGo(ctx context.Context) {
 	f.workers.Wait()
-	ctx, cancel := tidying(ctx)
-	defer cancel()
-	for _, pin := range f.pins {
-		if ctx.Err() == nil { // the rest expire by themselves
-			pin.drop(ctx)
-		}
-	}
-}
-
-// readerPin keeps a commit from being collected, if the login may write.
-type readerPin struct {
-	db      *DB
-	id      store.ID
-	name    string
-	seq     int64
-	renewed time.Time
-	denied  bool
-}
-
-func (db *DB) readerPin(id store.ID) readerPin {
-	return readerPin{db: db, id: id, name: "/reader/" + store.NewToken().String()}
-}
-
-// keep pins seq, or nothing if that is zero. It asks the database only when it must.
-func (p *readerPin) keep(ctx context.Context, seq int64) error {
-	if seq == 0 {
-		p.drop(ctx)
-	}
-	if seq == 0 || p.denied || seq == p.seq && time.Since(p.renewed) < pinEvery {
-		return nil
-	}
-	p.seq, p.renewed = seq, time.Now()
-	err := p.db.Store.Pin(ctx, p.id, p.name, seq, pinLife)
-	if p.denied = errors.Is(err, store.ErrDenied); p.denied {
-		p.seq = 0
-		return nil
-	}
-	return err
-}
-
-func (p *readerPin) drop(ctx context.Context) {
-	if p.seq != 0 {
-		ctx, cancel := tidying(ctx)
-		defer cancel()
-		p.seq = 0
-		_ = p.db.Store.Unpin(ctx, p.id, p.name) // it expires by itself
-	}
-}
-
-// Retain keeps a commit from being collected until release is called. A login
-// that may not write has only the grace that every recent commit gets.
-func (db *DB) Retain(ctx context.Context, id store.ID, seq int64) (release func(), err error) {
-	pin := db.readerPin(id)
-	if err := pin.keep(ctx, seq); err != nil {
-		return nil, err
-	}
-	stop := every(context.WithoutCancel(ctx), pinEvery, func(ctx context.Context) { _ = pin.keep(ctx, seq) })
-	return func() { stop(); pin.drop(ctx) }, nil
+	f.pins.drop(ctx)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fsmount/fsmount/internal/content"
@@ -97,16 +98,28 @@ func (db *DB) await(ctx context.Context, asked store.Head, request store.Token, 
 	for start := time.Now(); ; {
 		looked := time.Now()
 		head, filed, err := db.Store.Pending(ctx, asked.ID, request)
-		switch {
-		case err != nil || head.Lease.Holder != asked.Lease.Holder || enough(head):
+		// A request stays filed when the lease is passed from one member to the next.
+		switch left := head.Lease.Holder != asked.Lease.Holder && head.Lease.Kind != store.Shared; {
+		case err != nil || left || enough(head):
 			return head, err
 		case !filed && time.Since(start) < store.RequestLife-renewEvery:
 			return head, nil
 		case !filed:
-			return head, fmt.Errorf("%w, which does not answer", &OwnedError{head.Lease.Owner})
+			return head, fmt.Errorf("%w, which does not answer", &OwnedError{Owner: head.Lease.Owner})
 		}
 		if err := sleep(ctx, pollPause(start)-time.Since(looked)); err != nil {
 			return head, err
+		}
+	}
+}
+
+// awaitMembers returns once every member that answers has shown a commit to its users.
+func (db *DB) awaitMembers(ctx context.Context, id store.ID, seq int64) {
+	for start, ring := time.Now(), true; ; ring = false {
+		head, members, err := db.Store.Attend(ctx, id, store.Attendance{Ring: ring})
+		behind := slices.ContainsFunc(members, func(m store.Member) bool { return m.Seen < seq && head.Now.Sub(m.Renewed) < deadAfter })
+		if err != nil || !behind || time.Since(start) > leaseLife || sleep(ctx, pollPause(start)) != nil {
+			return // the change is made whatever happens now
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,6 +25,8 @@ type OwnOptions struct {
 	// Takeover asks a live owner to leave, and Wait waits for it to.
 	Takeover bool
 	Wait     time.Duration
+	// Shared lets other shared mounts write too.
+	Shared bool
 	// Limits that are not zero replace the stored ones.
 	Limits quota.Limits
 }
@@ -31,13 +34,18 @@ type OwnOptions struct {
 // Holder is a session that has the lease.
 type Holder struct {
 	resident
-	id      store.ID
-	token   store.Token
+	id store.ID
+	// lease has the token under which the lease is held, or will next be.
+	lease atomic.Pointer[tenure]
+	// member is nil unless it shares.
+	member  *member
+	pins    pinSet
 	journal *journal.Writer
 	// unsaved and urgent wake the committer, hinted and polled the host of guests, and fragmented the compactor.
 	unsaved, urgent, hinted, polled, fragmented chan struct{}
-	// breakUntil is when the next guest may have a turn. Only hostAll uses it.
-	breakUntil time.Time
+	// Only hostAll uses these. breakUntil is when the next guest may have a turn, and deaf says that hints seem to be lost.
+	breakUntil, lastGuest time.Time
+	deaf                  bool
 	// hosting is held while a guest is served.
 	hosting sync.Mutex
 
@@ -45,6 +53,15 @@ type Holder struct {
 	saved uint64     // how many of the tree's changes are committed
 	round *round
 }
+
+// tenure is one spell with the lease.
+type tenure struct {
+	token store.Token
+	// began is zero until it has.
+	began time.Time
+}
+
+func (h *Holder) token() store.Token { return h.lease.Load().token }
 
 // Own takes a namespace's lease, creating the namespace if it is new. What a
 // killed holder left in the state folder is committed first.
@@ -61,14 +78,18 @@ func (db *DB) Own(ctx context.Context, name string, o OwnOptions) (*Holder, erro
 
 // own takes the lease of which head is a recent sight: for a tenant's resting tree, or with nil for a new one.
 func (db *DB) own(ctx context.Context, head store.Head, o OwnOptions, t *Tenant) (_ *Holder, err error) {
-	h := &Holder{id: head.ID, token: store.NewToken(), round: newRound(),
+	h := &Holder{id: head.ID, round: newRound(),
 		unsaved: newSignal(), urgent: newSignal(), hinted: newSignal(), polled: newSignal(), fragmented: newSignal()}
+	h.lease.Store(&tenure{token: store.NewToken()})
 	// The journal comes before the lease, so that a restart can always tell that this holder is dead.
-	h.journal, err = journal.Create(o.StateDir, journal.About{Database: db.Store.String(), Name: head.Name, Namespace: h.id, Holder: h.token})
+	h.journal, err = journal.Create(o.StateDir, journal.About{Database: db.Store.String(), Name: head.Name, Namespace: h.id, Holder: h.token()})
 	if err != nil {
 		return nil, err
 	}
 	h.beginFor(t, db, head.Name)
+	if o.Shared {
+		h.share(o.Where)
+	}
 	asked := time.Now()
 	if err = h.take(ctx, head, o); err == nil && t != nil {
 		err = t.catchUp(ctx)
@@ -77,7 +98,9 @@ func (db *DB) own(ctx context.Context, head store.Head, o OwnOptions, t *Tenant)
 	}
 	if err != nil {
 		h.end(err)
-		if !errors.Is(err, ErrOwned) {
+		if h.member != nil {
+			_ = h.member.quit(ctx) // the others expel it otherwise
+		} else if !errors.Is(err, ErrOwned) {
 			_ = h.release(ctx, true)
 		}
 		return nil, errors.Join(err, h.journal.Remove())
@@ -93,23 +116,32 @@ func (h *Holder) take(ctx context.Context, head store.Head, o OwnOptions) error 
 	if err := left.open(ctx, &h.db.journals, o.StateDir, h.journal.About); err != nil {
 		return err
 	}
-	head, err := h.db.acquire(ctx, head, claim{
-		Claim:    store.Claim{Holder: h.token, Kind: store.Exclusive, Owner: describeOwner(o.Where)},
-		takeover: o.Takeover, wait: o.Wait, dead: left.holders(),
-	})
+	c := h.claim(o.Where)
+	c.takeover, c.wait, c.dead = o.Takeover, o.Wait, left.holders()
+	head, err := h.db.acquire(ctx, head, c)
 	if err == nil && head.Lease.Unclean { // the holder may have died during the wait
 		err = left.open(ctx, &h.db.journals, o.StateDir, h.journal.About)
+	}
+	if err == nil && h.member != nil {
+		err = h.member.join(ctx, left.holders())
 	}
 	if err != nil || len(left) == 0 && head.Limits.With(o.Limits) == head.Limits {
 		return err
 	}
-	defer h.db.renewing(h.id, h.token)()
-	if err := h.db.replayAll(ctx, h.id, h.token, left); err != nil {
+	defer h.db.renewing(h.id, h.token())()
+	if err := h.db.replayAll(ctx, h.id, h.token(), left); err != nil {
 		return err
 	}
-	return h.db.amend(ctx, store.Query{ID: h.id}, h.token, func(t *tree.Tree) error {
+	return h.db.amend(ctx, store.Query{ID: h.id}, h.token(), func(t *tree.Tree) error {
 		return t.Configure(ctx, func(s *tree.Settings) { s.Limits = s.Limits.With(o.Limits) })
 	})
+}
+
+func (h *Holder) claim(where string) claim {
+	if h.member != nil { // the lease keeps this description when it is passed on
+		return claim{Claim: store.Claim{Holder: h.token(), Kind: store.Shared, Owner: "shared mounts"}}
+	}
+	return claim{Claim: store.Claim{Holder: h.token(), Kind: store.Exclusive, Owner: describeOwner(where), Alone: true}}
 }
 
 // firstRows asks for what a mounted tree starts with.
@@ -121,7 +153,9 @@ func (h *Holder) load(ctx context.Context) error {
 	q := firstRows(h.name, h.id)
 	rows, err := h.db.Store.Load(ctx, q)
 	if err == nil {
-		h.tree = tree.New(h.life, q, rows, tree.Options{Source: h.db.forever, Cache: h.db.Cache, Mounted: true, Leased: true})
+		h.tree = tree.New(h.life, q, rows, tree.Options{
+			Source: h.db.forever, Cache: h.db.Cache, Mounted: true, Leased: true, Shared: h.member != nil, Wanted: func() { signal(h.wanted) },
+		})
 	}
 	return err
 }
@@ -132,17 +166,25 @@ func (h *Holder) start(asked time.Time, stateDir string) {
 	first := h.tree.Stats()
 	h.saved = first.Changes
 	context.AfterFunc(h.life, h.db.renewals.add(h))
-	if time.Since(asked) > renewEvery/2 {
+	h.lease.Store(&tenure{h.token(), time.Now()})
+	h.pins.keepDeparted(&h.resident)
+	if h.member != nil {
+		h.member.start()
+	}
+	if h.member != nil || time.Since(asked) > renewEvery/2 {
 		signal(h.polled)
 	}
-	h.tree.Trust(asked.Add(trustSpan))
+	h.tree.TakeBack(asked.Add(trustSpan))
 	for _, work := range []func(){h.commitAll, h.compactAll, h.hostAll, func() { h.collectAll(first, stateDir) }} {
 		h.workers.Go(work)
 	}
 }
 
 func (h *Holder) holding() store.Holding {
-	return store.Holding{ID: h.id, Holder: h.token, Base: h.tree.Stats().Base}
+	if lease := h.lease.Load(); !lease.began.IsZero() {
+		return store.Holding{ID: h.id, Holder: lease.token, Base: h.tree.Stats().Base}
+	}
+	return store.Holding{}
 }
 
 func (h *Holder) renewed(outcome store.Renewal, start time.Time) {
@@ -156,7 +198,7 @@ func (h *Holder) renewed(outcome store.Renewal, start time.Time) {
 
 // tend renews the lease and does t.
 func (h *Holder) tend(t store.Tending) (store.Head, []store.Request, error) {
-	t.Holder = h.token
+	t.Holder = h.token()
 	start, base := time.Now(), h.tree.Stats().Base
 	head, requests, err := h.db.forever.Tend(h.life, h.id, t)
 	if err == nil && (head.Seq < base.Seq || head.Seq == base.Seq && head.Moment != base) {
@@ -185,7 +227,7 @@ func (h *Holder) loseOn(err error) {
 func (h *Holder) release(ctx context.Context, unclean bool) error {
 	ctx, cancel := tidying(ctx)
 	defer cancel()
-	return h.db.Store.Release(ctx, h.id, h.token, unclean)
+	return h.db.Store.Release(ctx, h.id, h.token(), unclean)
 }
 
 // Close implements Session. What it cannot save before ctx ends stays in the journal.
@@ -197,6 +239,9 @@ func (h *Holder) Close(ctx context.Context) error {
 	err := h.save(ctx)
 	h.fail(errClosed)
 	h.workers.Wait()
+	if errors.Is(h.Err(), ErrLost) && h.member != nil {
+		_ = h.member.quit(ctx) // the others expel it otherwise
+	}
 	if h.tree.Stats().Changes > h.savedChanges() {
 		cure := "the next mount with this state folder saves them"
 		if errors.Is(h.Err(), ErrLost) {
@@ -212,7 +257,7 @@ func (h *Holder) Close(ctx context.Context) error {
 
 // retire ends the session, but not its tree, provided that rest succeeds. No guest is served meanwhile.
 func (h *Holder) retire(ctx context.Context, rest func() bool) (bool, error) {
-	if !h.endIf(&h.hosting, rest) {
+	if h.locks.inUse() || !h.endIf(&h.hosting, rest) {
 		return false, nil
 	}
 	h.workers.Wait()
@@ -221,8 +266,13 @@ func (h *Holder) retire(ctx context.Context, rest func() bool) (bool, error) {
 }
 
 // letGo frees the lease of a tree that is saved.
-func (h *Holder) letGo(ctx context.Context) error {
-	if err := h.release(ctx, false); err != nil {
+func (h *Holder) letGo(ctx context.Context) (err error) {
+	if h.pins.drop(ctx); h.member != nil {
+		err = h.member.quit(ctx)
+	} else {
+		err = h.release(ctx, false)
+	}
+	if err != nil {
 		h.db.Log.Warn("everything is saved, but the lease is left to run out", zap.Error(err))
 		// The empty journal lets a restart take the lease at once.
 		return errors.Join(h.journal.Trim(store.Alive), h.journal.Close())

@@ -21,35 +21,56 @@ const (
 	longestBreak = 20 * time.Millisecond
 )
 
-// hostAll serves guests' requests.
+// hostAll serves others' requests whenever the lease is here.
 func (h *Holder) hostAll() {
-	defer h.db.Store.Listen(h.id, func() { signal(h.hinted) })()
-	var lastGuest time.Time
-	for deaf := false; ; {
-		var poll <-chan time.Time
-		if since := time.Since(lastGuest); deaf && since < alertFor {
-			poll = time.After(min(max(since/16, 2*time.Millisecond), 100*time.Millisecond))
+	defer h.db.Store.Listen(h.id, h.hint)()
+	for h.Err() == nil {
+		if h.tree.IsAway() {
+			h.awaitNeed()
+		} else {
+			h.host()
 		}
-		hinted := false
-		select {
-		case <-h.life.Done():
-			return
-		case <-h.hinted:
-			hinted = true
-		case <-h.polled:
-		case <-poll:
-		}
-		_, requests, err := h.tend(store.Tending{})
-		if hinted || len(requests) > 0 {
-			deaf = !hinted && len(h.hinted) == 0
-		}
-		for err == nil && len(requests) > 0 {
-			requests, err = h.serve(requests)
-			lastGuest = time.Now()
-		}
-		if err != nil && h.Err() == nil {
-			h.db.Log.Warn("cannot renew the lease, or serve a request from another process", zap.Error(err))
-		}
+	}
+}
+
+func (h *Holder) hint() {
+	if signal(h.hinted); h.member != nil {
+		h.member.hint()
+	}
+}
+
+// host waits for a reason to look for requests, and serves them.
+func (h *Holder) host() {
+	var poll, idle <-chan time.Time
+	if since := time.Since(h.lastGuest); h.deaf && since < alertFor {
+		poll = time.After(min(max(since/16, 2*time.Millisecond), 100*time.Millisecond))
+	}
+	if h.member != nil {
+		idle = time.After(keepIdle / 2)
+	}
+	hinted := false
+	select {
+	case <-h.life.Done():
+		return
+	case <-h.hinted:
+		hinted = true
+	case <-h.polled:
+	case <-poll:
+	case <-idle:
+	}
+	_, requests, err := h.tend(store.Tending{})
+	if hinted || len(requests) > 0 {
+		h.deaf = !hinted && len(h.hinted) == 0
+	}
+	for err == nil && len(requests) > 0 {
+		requests, err = h.serve(requests)
+		h.lastGuest = time.Now()
+	}
+	if err == nil && h.member != nil {
+		err = h.releaseIfIdle()
+	}
+	if err != nil && h.Err() == nil {
+		h.db.Log.Warn("cannot renew the lease, or serve a request from another process", zap.Error(err))
 	}
 }
 
@@ -73,16 +94,19 @@ func (h *Holder) serve(requests []store.Request) ([]store.Request, error) {
 	if h.Err() != nil || next != nil && sleep(h.life, time.Until(h.breakUntil)) != nil {
 		return nil, h.Err()
 	}
-	h.tree.Settle(h.life)
-	if next != nil {
-		h.tree.Pause()
+	if next != nil && next.Kind == store.Pass && (h.member == nil || next.ID == h.token()) { // it was filed as the lease changed hands
+		met, next = append(met, next.ID), nil
 	}
-	if err := h.save(h.life); err != nil {
-		h.tree.Resume()
+	if next != nil && h.member != nil {
+		h.awaitLull(next.Kind == store.Pass)
+	}
+	if err := h.saveFor(next != nil); err != nil {
 		return nil, err
 	}
 	switch {
 	case next == nil:
+	case next.Kind == store.Pass:
+		return nil, h.pass(next.ID, met)
 	case next.Kind == store.Leave:
 		return nil, h.leave()
 	default:
@@ -93,6 +117,18 @@ func (h *Holder) serve(requests []store.Request) ([]store.Request, error) {
 	}
 	_, requests, err := h.tend(store.Tending{Met: met})
 	return requests, err
+}
+
+// saveFor saves for another process, and with pause leaves the tree paused for it to write.
+func (h *Holder) saveFor(pause bool) error {
+	if h.tree.Settle(h.life); pause {
+		h.tree.Pause()
+	}
+	err := h.save(h.life)
+	if err != nil {
+		h.tree.Resume()
+	}
+	return err
 }
 
 // leave hands over the lease of a tree that is paused and saved.
@@ -141,13 +177,14 @@ func (h *Holder) yield(r store.Request, met []store.Token) error {
 		var changed tree.Stale
 		changed, head, err = h.tree.CatchUp(h.life)
 		stale.Add(changed)
-		if err == nil && head.Lease.Holder != h.token {
+		if err == nil && head.Lease.Holder != h.token() {
 			err = store.ErrFenced
 		}
 		h.loseOn(err)
 	}
 	waited, paused := false, time.Since(start)
 	h.show(stale, func() { waited = h.tree.Resume() })
+	h.member.shown(head.Seq)
 	if waited {
 		h.breakUntil = time.Now().Add(min(paused, longestBreak))
 	}

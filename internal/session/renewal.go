@@ -12,6 +12,7 @@ import (
 
 // renewee has a lease to keep.
 type renewee interface {
+	// holding has no Holder while the lease is elsewhere.
 	holding() store.Holding
 	// renewed is told of a renewal that began at start. It must not wait.
 	renewed(outcome store.Renewal, start time.Time)
@@ -51,9 +52,16 @@ func (r *renewals) run(ctx context.Context) {
 		all := slices.Collect(maps.Keys(r.kept))
 		r.mu.Unlock()
 		start = time.Now()
-		held := make([]store.Holding, len(all))
-		for i, one := range all {
-			held[i] = one.holding()
+		var held []store.Holding
+		all = slices.DeleteFunc(all, func(one renewee) bool {
+			h := one.holding()
+			if !h.Holder.IsZero() {
+				held = append(held, h)
+			}
+			return h.Holder.IsZero()
+		})
+		if len(all) == 0 {
+			continue
 		}
 		outcomes, err := r.store.Renew(ctx, held)
 		if err != nil { // each then tries for itself, and reports why it cannot

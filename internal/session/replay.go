@@ -49,7 +49,7 @@ func (left *leftJournals) open(ctx context.Context, lister *journal.Lister, stat
 
 func (left leftJournals) holders() (holders []store.Token) {
 	for _, j := range left {
-		holders = append(holders, j.Holder)
+		holders = append(holders, j.Holder.Stem())
 	}
 	return holders
 }

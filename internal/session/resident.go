@@ -23,17 +23,20 @@ type resident struct {
 	workers sync.WaitGroup
 	onStale atomic.Pointer[func(tree.Stale)]
 	commits commitTimes
+	// wanted is signalled when a call on the tree begins to wait.
+	wanted chan struct{}
+	locks  *Locks
 }
 
 func (r *resident) begin(db *DB, name string) {
-	r.db, r.name = db, name
+	r.db, r.name, r.wanted = db, name, newSignal()
 	r.life, r.end = context.WithCancelCause(context.Background())
 }
 
 // beginFor begins a session on the tree of a tenant, if there is one.
 func (r *resident) beginFor(t *Tenant, db *DB, name string) {
 	if r.begin(db, name); t != nil {
-		r.tree = t.tree
+		r.tree, r.wanted, r.locks = t.tree, t.wanted, t.locks
 		r.OnStale(t.invalidate)
 	}
 }
@@ -60,6 +63,9 @@ func (r *resident) endIf(busy *sync.Mutex, rest func() bool) bool {
 // Tree implements Session.
 func (r *resident) Tree() *tree.Tree { return r.tree }
 
+// Locks implements Session.
+func (r *resident) Locks() *Locks { return r.locks }
+
 // Done implements Session.
 func (r *resident) Done() <-chan struct{} { return r.life.Done() }
 
@@ -81,6 +87,21 @@ const blockedAfter = 2 * time.Millisecond
 // show tells the kernel of what a paused tree has caught up with, and calls resume
 // on the way, since an invalidation can wait behind a call that the pause holds up.
 func (r *resident) show(stale tree.Stale, resume func()) {
+	if r.locks == nil {
+		r.showAround(stale, resume)
+		return
+	}
+	// Under a shared mount the kernel caches no names, and no write locks a page. So all
+	// that matters is dropped first, and only the tidying of names can be held up.
+	names := tree.Stale{Entries: stale.Entries, Moved: stale.Moved}
+	stale.Entries, stale.Moved = nil, nil
+	r.showAround(stale, func() {})
+	if resume(); len(names.Entries)+len(names.Moved) > 0 {
+		go r.invalidate(names)
+	}
+}
+
+func (r *resident) showAround(stale tree.Stale, resume func()) {
 	dropped := make(chan struct{})
 	if len(stale.Grown) > 0 {
 		var content tree.Stale

@@ -39,7 +39,7 @@ func (t *Tenant) Status() status.Mount { return t.describe() }
 func (r *resident) describe() status.Mount {
 	s, lost := r.tree.Stats(), r.tree.Err() != nil
 	m := status.Mount{
-		Workspace: r.name, Usage: s.Usage, Limits: s.Limits, Lost: lost, Ready: !lost && !s.Distrusted,
+		Workspace: r.name, Usage: s.Usage, Limits: s.Limits, Shared: r.locks != nil, Lost: lost, Ready: !lost && !s.Distrusted,
 		UnsavedBytes: s.UnsavedBytes, Refusals: s.Refusals, LastRefusal: s.LastRefusal,
 	}
 	if s.UnsavedBytes > 0 {

@@ -55,8 +55,11 @@ func (f *Fleet) newTenant(q store.Query, rows *store.Rows) *Tenant {
 	t.begin(f.db, rows.Head.Name)
 	t.tree = tree.New(t.life, q, rows, tree.Options{
 		Source: f.db.forever, Cache: f.db.Cache, Mounted: true, ReadOnly: f.opts.ReadOnly, Leased: !f.opts.ReadOnly, Budget: &f.budget,
-		Wanted: func() { go t.wake() },
+		Shared: f.opts.Shared, Wanted: func() { signal(t.wanted); go t.wake() },
 	})
+	if f.opts.Shared {
+		t.locks = &Locks{of: &t.resident}
+	}
 	t.tree.Rest(0)
 	return t
 }

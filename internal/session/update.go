@@ -49,6 +49,9 @@ func (db *DB) Update(ctx context.Context, q store.Query, create bool, change fun
 		default:
 			err = u.attempt(ctx, rows, store.Batch{})
 		}
+		if u.committed != 0 && rows.Head.Lease.Members > 0 {
+			db.awaitMembers(ctx, rows.Head.ID, u.committed)
+		}
 		if !isContention(err) {
 			return err
 		}
@@ -66,7 +69,7 @@ type update struct {
 	turn      time.Duration
 	request   store.Request // for a turn, if one is filed
 	took      time.Duration // by the last attempt
-	committed bool
+	committed int64         // the commit that it made
 }
 
 // load reads the newest rows. If a mount is likely, it first asks for a turn, which is then arranged meanwhile.
@@ -127,7 +130,7 @@ func (u *update) attempt(ctx context.Context, rows *store.Rows, authority store.
 	if err := u.send(ctx, u.Store, cut.Batch); err != nil {
 		return err
 	}
-	u.committed = true
+	u.committed = cut.Moment().Seq
 	v.Committed(cut) // caches the content, which the next append or read will want
 	if authority.Turn.IsZero() {
 		u.collectSometimes(ctx, cut)
@@ -174,7 +177,7 @@ func (u *update) inTurn(ctx context.Context, rows *store.Rows) error {
 	if err == nil {
 		err = u.attempt(ctx, rows, store.Batch{Turn: request.ID})
 	}
-	if stopPulse(); !u.committed {
+	if stopPulse(); u.committed == 0 {
 		u.withdraw(ctx, asked.ID, request.ID)
 		u.turn = max(u.turn, 3*time.Since(granted))
 		return err

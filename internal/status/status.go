@@ -19,6 +19,13 @@ const Attribute = "system.fsmount.status"
 // VersionAttribute can be read on any file of a mount, and holds its version in decimal.
 const VersionAttribute = "system.fsmount.version"
 
+// On a directory of a shared mount, these ioctls wait for a lock that holds across
+// mounts until it is closed. The kernel keeps a directory's flock to itself.
+const (
+	LockShared    = 0xf501
+	LockExclusive = 0xf502
+)
+
 // Mount is the state of a mount. At the top of a mount of many namespaces, it has
 // no Workspace or Limits, and sums the rest over the namespaces that are open.
 type Mount struct {
@@ -27,6 +34,7 @@ type Mount struct {
 	quota.Usage
 	quota.Limits
 	ReadOnly bool `json:"readOnly"`
+	Shared   bool `json:"shared"`
 	Lost     bool `json:"lost"`
 	// Ready says that changes are being accepted: the lease is known to be held, or none is needed now.
 	Ready bool `json:"ready"`

@@ -43,7 +43,7 @@ var Now = store.Time{Nsec: math.MaxUint32}
 // SetAttrs is chmod, chown, truncate and utimens.
 func (t *Tree) SetAttrs(ctx context.Context, ino store.Ino, a Attrs) (result store.Inode, err error) {
 	err = t.mutate(ctx, func(c *Change) error {
-		n, err := t.node(ino)
+		n, err := t.named(ino)
 		if err != nil {
 			return err
 		}
@@ -114,7 +114,7 @@ const (
 // SetXattr sets or removes an extended attribute.
 func (t *Tree) SetXattr(ctx context.Context, ino store.Ino, name, value string, mode XattrMode) error {
 	return t.mutate(ctx, func(c *Change) error {
-		n, err := t.node(ino)
+		n, err := t.named(ino)
 		if err != nil {
 			return err
 		}

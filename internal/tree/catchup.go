@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"path"
 	"slices"
 
@@ -32,6 +31,7 @@ func (s *Stale) Add(more Stale) {
 // CatchUp brings in what others have committed. No change of the tree's own may
 // be unsaved or be made meanwhile.
 func (t *Tree) CatchUp(ctx context.Context) (Stale, store.Head, error) {
+	t.awaitRepeatedLoads(ctx)
 	base := t.Stats().Base
 	rows, err := t.opts.Source.Load(ctx, store.Query{ID: t.id, Since: base.Seq, SinceCommit: base.Commit})
 	// An erasure since base has taken rows that the difference should have listed.
@@ -43,7 +43,7 @@ func (t *Tree) CatchUp(ctx context.Context) (Stale, store.Head, error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if rows.Head.Moment == base {
+	if t.erased = rows.Head.Erased; rows.Head.Moment == base {
 		return Stale{}, rows.Head, nil
 	}
 	return t.advance(rows), rows.Head, nil
@@ -83,6 +83,7 @@ func (t *Tree) advance(rows *store.Rows) (stale Stale) {
 		} else {
 			t.refresh(n, inode, &stale)
 		}
+		n.foreign = t.gate.away && n.Nlink == 0
 		n.setExtents(extents[n.Ino])
 		n.hasExtents = n.Size <= store.SmallFile || n.extents.Len() > 0
 	}
@@ -102,10 +103,15 @@ func (t *Tree) advance(rows *store.Rows) (stale Stale) {
 		if dir := t.nodes[key.parent]; dir != nil && dir.dir != nil && dir.dir.complete {
 			before, _ := dir.dir.get(key.name)
 			dir.setChild(key.name, t.nodes[ino])
-			if before != nil && before.isCached() && ino != 0 && ino != before.Ino {
+			lost := before != nil && before.isCached() && ino != before.Ino
+			if lost {
+				before.unnamed = true
+			}
+			// A kernel that caches no names can be misled only about directories, which it remembers as removed.
+			if lost && ino != 0 && (!t.opts.Shared || before.IsDir() || t.nodes[ino].IsDir()) {
 				dir.dir.byName[key.name].replaced = true
 			}
-			if dir.isCached() {
+			if dir.isCached() && (lost || !t.opts.Shared) {
 				stale.Entries = append(stale.Entries, store.Entry{Parent: key.parent, Name: key.name})
 			}
 		}
@@ -117,6 +123,7 @@ func (t *Tree) advance(rows *store.Rows) (stale Stale) {
 		}
 	}
 	t.generation++
+	t.erased = rows.Head.Erased
 	t.base, t.ledger = rows.Head.Moment, rows.Head.Ledger
 	t.beginBatch(t.base)
 	return stale
@@ -163,8 +170,9 @@ func (t *Tree) refresh(n *node, inode *store.Inode, stale *Stale) {
 	case !n.isCached():
 	case n.IsRegular() && inode.Size > n.Size && t.settle != nil && !t.gate.resting: // only a kernel caches pages
 		stale.Grown = append(stale.Grown, Growth{n.Ino, inode.Size})
-		if t.gate.veil == nil {
-			t.gate.veil = &wait{done: make(chan struct{})}
+		if !t.gate.grown {
+			t.gate.grown = true
+			t.gate.drawVeil()
 		}
 	case n.IsDir() || n.Version != inode.Version:
 		stale.Data = append(stale.Data, n.Ino)
@@ -175,27 +183,6 @@ func (t *Tree) refresh(n *node, inode *store.Inode, stale *Stale) {
 	n.Inode = *inode
 	delete(t.departed, n.Ino)
 	t.noteLinks(n)
-}
-
-// depart deals with an inode that another writer has dropped. Whoever has it open goes on reading it.
-func (t *Tree) depart(n *node, stale *Stale) {
-	if !n.isCached() {
-		t.evict(n)
-		return
-	}
-	if _, already := t.departed[n.Ino]; !already {
-		t.departed[n.Ino] = t.base.Seq
-	}
-	n.Nlink = 0
-	t.noteLinks(n)
-	stale.Attrs = append(stale.Attrs, n.Ino)
-}
-
-// Departed returns the commits that dropped but open files are read from, in order.
-func (t *Tree) Departed() []int64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.Compact(slices.Sorted(maps.Values(t.departed)))
 }
 
 // Cached returns everything that the kernel may be holding.

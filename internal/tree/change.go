@@ -118,7 +118,7 @@ func (t *Tree) applyInode(inode *store.Inode) {
 		t.ledger.NextIno = max(t.ledger.NextIno, n.Ino+1)
 	} else {
 		t.ledger.Usage = t.ledger.Usage.Minus(n.Usage())
-		n.Inode = *inode
+		n.Inode, n.foreign = *inode, false
 	}
 	t.ledger.Usage = t.ledger.Usage.Plus(n.Usage())
 	t.ledger.NextVersion = max(t.ledger.NextVersion, n.Version+1)

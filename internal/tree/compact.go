@@ -50,7 +50,7 @@ func (t *Tree) Compact(ctx context.Context, ino store.Ino) error {
 	for from := int64(0); ; {
 		var run []store.Extent
 		err := t.run(ctx, func() error {
-			if n := t.nodes[ino]; n != nil {
+			if n := t.nodes[ino]; n != nil && t.departed[ino] == 0 {
 				run = n.nextRun(from)
 			}
 			return nil
@@ -65,7 +65,7 @@ func (t *Tree) Compact(ctx context.Context, ino store.Ino) error {
 			return err
 		}
 		err = t.mutate(ctx, func(c *Change) error {
-			if n := t.nodes[ino]; n != nil && slices.Equal(run, n.rowsBetween(run[0].Off, from)) {
+			if n := t.nodes[ino]; n != nil && t.departed[ino] == 0 && slices.Equal(run, n.rowsBetween(run[0].Off, from)) {
 				c.Inodes = append(c.Inodes, n.Inode)
 				c.Splice = Splice{Off: run[0].Off, Len: int64(len(data)), Data: data}
 			}

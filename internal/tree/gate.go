@@ -2,6 +2,7 @@ package tree
 
 import (
 	"context"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -19,6 +20,15 @@ type gate struct {
 	opened *wait
 	// veil is what calls that tell sizes wait for, between a CatchUp and Unveil.
 	veil *wait
+	// veils counts the reasons for it, of which a CatchUp is one if grown is set.
+	veils int
+	grown bool
+	// away says that the tree is paused because another mount may have the lease.
+	away bool
+	// held counts the changes that have waited for the lease, and are not yet made.
+	held atomic.Int32
+	// lastChange is when one was last let in, and retryBy when the kernel will have repeated a call.
+	lastChange, retryBy time.Time
 	// midAppend has the files whose last append may be only the first part of a write.
 	midAppend map[store.Ino]time.Time
 }
@@ -50,17 +60,21 @@ func (g *gate) trusts(now time.Time) bool {
 func (t *Tree) holdUp() *wait {
 	if t.gate.opened == nil {
 		t.gate.opened = &wait{done: make(chan struct{})}
-		if t.opts.Wanted != nil {
-			t.opts.Wanted()
-		}
+		t.want()
 	}
 	return t.gate.opened
 }
 
-// AwaitTrust returns once the lease is known to be held.
+func (t *Tree) want() {
+	if t.opts.Wanted != nil {
+		t.opts.Wanted()
+	}
+}
+
+// AwaitTrust returns once the lease is known to be held, or has been handed over.
 func (t *Tree) AwaitTrust(ctx context.Context) error {
 	return t.run(ctx, func() error {
-		if t.gate.trusts(time.Now()) {
+		if t.gate.away || t.gate.trusts(time.Now()) {
 			return nil
 		}
 		return t.holdUp()
@@ -71,10 +85,10 @@ func (t *Tree) AwaitTrust(ctx context.Context) error {
 func (t *Tree) Drain(ctx context.Context) {
 	_ = t.run(ctx, func() error { // if it fails, the next holder drops them
 		t.gate.draining = true
-		if t.gate.paused && len(t.orphans) > 0 {
-			return t.holdUp()
-		}
 		for _, n := range t.orphans {
+			if _, departed := t.departed[n.Ino]; t.gate.paused && !departed && !n.foreign {
+				return t.holdUp()
+			}
 			n.refs = 0
 		}
 		t.reapAll()
@@ -128,7 +142,7 @@ func (t *Tree) Pause() {
 func (t *Tree) Resume() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.gate.paused = false
+	t.gate.paused = t.gate.away
 	return t.wake()
 }
 

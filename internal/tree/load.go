@@ -193,6 +193,7 @@ func (t *Tree) load(q store.Query, keys []loadKey, merged func() error) *wait {
 		defer t.endLoad()
 		// A commit that was collected meanwhile is one that the tree has moved on from, or is about to.
 		if generation != t.generation || errors.Is(err, store.ErrGone) && (asOf != t.base.Seq || t.sending != nil || t.gate.paused) {
+			t.voided = true
 			return
 		}
 		if w.err = err; err == nil {
@@ -211,6 +212,19 @@ func (t *Tree) load(q store.Query, keys []loadKey, merged func() error) *wait {
 	}
 	go job(t.life)
 	return w
+}
+
+// awaitRepeatedLoads keeps frequent catch-ups from voiding a long load for ever.
+func (t *Tree) awaitRepeatedLoads(ctx context.Context) {
+	var waits []*wait
+	t.mu.Lock()
+	if t.voided {
+		waits, t.voided = slices.Collect(maps.Values(t.loads)), false
+	}
+	t.mu.Unlock()
+	for _, w := range waits {
+		_ = w.finish(ctx) // its own callers hear how it went
+	}
 }
 
 // endLoad forgets the dropped inodes once no load can bring them back.

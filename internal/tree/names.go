@@ -22,6 +22,7 @@ func (t *Tree) Lookup(ctx context.Context, parent store.Ino, name string) (inode
 		dir, n, err := t.existing(parent, name)
 		if err == nil {
 			inode, dir.dir.byName[name].replaced = n.Inode, false
+			n.guessed, n.unnamed = t.gate.away, false
 			t.hold(n)
 		}
 		return err

@@ -29,6 +29,7 @@ type node struct {
 	stored bool
 	// resized says that another writer changed the size, so the kernel's idea of the end may be stale.
 	resized bool
+	sharing
 }
 
 // directory is a directory's names: all of them if complete, or else those

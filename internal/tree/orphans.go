@@ -47,9 +47,16 @@ func (t *Tree) reap(n *node) {
 	}
 	if _, departed := t.departed[n.Ino]; departed {
 		t.evict(n)
-	} else if t.gate.paused || t.gate.resting {
+		return
+	}
+	switch {
+	case n.foreign, t.opts.ReadOnly:
+	case t.gate.resting:
 		t.reapDue = true
-	} else if !t.opts.ReadOnly {
+	case t.gate.paused:
+		t.reapDue = true
+		t.want()
+	default:
 		c := t.newChange(time.Time{})
 		c.Drop = n.Ino
 		t.reapDue = t.record(c) != nil || t.reapDue // a journal that fails now refuses the next caller too

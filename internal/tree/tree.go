@@ -51,7 +51,9 @@ type Options struct {
 	ReadOnly    bool
 	// Leased makes changes wait unless Trust covers the present, or while too many are unsaved.
 	Leased bool
-	// Wanted is called, with the tree locked, when a call begins to wait for Wake or Resume.
+	// Shared suits a lease that is passed between mounts, under a kernel that caches no names and reports each Open.
+	Shared bool
+	// Wanted is called, with the tree locked, when something begins to wait for Wake, Resume or TakeBack.
 	Wanted func()
 	// Budget, if set, is shared with other trees.
 	Budget *Budget
@@ -81,7 +83,12 @@ type Tree struct {
 	// departed says, of inodes that another writer dropped while the kernel still
 	// used them, at which commit they last existed.
 	departed map[store.Ino]int64
-	settle   func(context.Context)
+	// kept lists those of these commits that are safe from collection, and erased is Head.Erased.
+	kept   []int64
+	erased int64
+	// voided says that a load has been wasted on a CatchUp.
+	voided bool
+	settle func(context.Context)
 
 	// journal and unsaved are as given to Attach.
 	journal Journal
@@ -194,13 +201,23 @@ func (t *Tree) locked(op func() error) error {
 
 // mutate has build describe a change, and makes it. A change left empty is no change.
 func (t *Tree) mutate(ctx context.Context, build func(c *Change) error) error {
+	held := false
 	attempt := func() error {
 		now := time.Now()
 		if err := t.admitWriter(now); err != nil {
+			if t.gate.away && !held {
+				held = true
+				t.gate.held.Add(1)
+			}
 			return err
 		}
+		t.gate.lastChange = now
 		c := t.newChange(now)
-		if err := build(c); err != nil || c.isEmpty() {
+		err := build(c)
+		if err == nil && len(t.departed) > 0 {
+			c, err = t.rebuild(c, now, build)
+		}
+		if err != nil || c.isEmpty() {
 			return err
 		}
 		if err := t.admit(c); err != nil {
@@ -209,6 +226,9 @@ func (t *Tree) mutate(ctx context.Context, build func(c *Change) error) error {
 		return t.record(c)
 	}
 	err := t.run(ctx, attempt)
+	if held {
+		t.gate.held.Add(-1)
+	}
 	if err == nil {
 		return nil
 	}

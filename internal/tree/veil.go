@@ -23,13 +23,26 @@ func (t *Tree) look(ctx context.Context, op func() error) error {
 	})
 }
 
+func (g *gate) drawVeil() {
+	if g.veils++; g.veil == nil {
+		g.veil = &wait{done: make(chan struct{})}
+	}
+}
+
+func (g *gate) liftVeil() {
+	if g.veils--; g.veils == 0 {
+		close(g.veil.done)
+		g.veil = nil
+	}
+}
+
 // Unveil says that the kernel has dropped the content of the files that CatchUp reported as grown.
 func (t *Tree) Unveil() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.gate.veil != nil {
-		close(t.gate.veil.done)
-		t.gate.veil = nil
+	if t.gate.grown {
+		t.gate.grown = false
+		t.gate.liftVeil()
 	}
 }
 

@@ -21,36 +21,45 @@ const (
 	Unprivileged
 )
 
+// wholeWrite is the least that a mount takes in one request.
+const wholeWrite = 64 << 10
+
 var pageSize = int64(os.Getpagesize())
 
 // Write writes all of data or none, and returns the offset at which it did.
 func (t *Tree) Write(ctx context.Context, ino store.Ino, off int64, data []byte, flags WriteFlags) (at int64, err error) {
-	err = t.mutate(ctx, func(c *Change) error {
-		n, err := t.file(ino)
-		if at = off; err != nil || len(data) == 0 {
-			return err
-		}
-		if flags&Append != 0 {
-			if n.resized = n.resized && off != n.Size; n.resized {
-				at = n.Size
-			}
-			t.noteAppend(ino, off+int64(len(data)))
-		}
-		inode, err := t.editContent(c, n, Splice{Off: at, Len: int64(len(data)), Data: data})
-		if err != nil {
-			return err
-		}
-		inode.Size = max(inode.Size, at+int64(len(data)))
-		if flags&Unprivileged != 0 {
-			dropPrivileges(inode)
-		}
-		return nil
+	err = t.mutate(ctx, func(c *Change) (err error) {
+		at, err = t.write(c, ino, off, data, flags)
+		return err
 	})
 	return at, err
 }
 
-func (t *Tree) noteAppend(ino store.Ino, end int64) {
-	if end%pageSize != 0 {
+func (t *Tree) write(c *Change, ino store.Ino, off int64, data []byte, flags WriteFlags) (at int64, err error) {
+	n, err := t.file(ino)
+	if at = off; err != nil || len(data) == 0 {
+		return at, err
+	}
+	if flags&Append != 0 {
+		if n.resized = n.resized && off != n.Size; n.resized || t.opts.Shared {
+			at = n.Size
+		}
+		// Writes that bypass the kernel's pages are cut only at the largest request.
+		t.noteAppend(ino, !t.opts.Shared && (off+int64(len(data)))%pageSize == 0 || int64(len(data)) > wholeWrite-pageSize)
+	}
+	inode, err := t.editContent(c, n, Splice{Off: at, Len: int64(len(data)), Data: data})
+	if err != nil {
+		return at, err
+	}
+	inode.Size = max(inode.Size, at+int64(len(data)))
+	if flags&Unprivileged != 0 {
+		dropPrivileges(inode)
+	}
+	return at, nil
+}
+
+func (t *Tree) noteAppend(ino store.Ino, unfinished bool) {
+	if !unfinished {
 		delete(t.gate.midAppend, ino)
 		return
 	}

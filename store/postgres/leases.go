@@ -8,14 +8,14 @@ import (
 
 // Acquire implements store.Leases.
 func (s *Store) Acquire(ctx context.Context, id store.ID, c store.Claim) (store.Head, error) {
-	r, err := s.callLocking(ctx, "acquire", id, c.Holder, int64(c.Kind), []byte(c.Owner), c.Beat,
+	r, err := s.callLocking(ctx, "acquire", id, c.Holder, int64(c.Kind), []byte(c.Owner), c.Beat, c.Alone,
 		[]byte(store.RecoveryPrefix), store.RecoveryLife)
 	return r.Head, err
 }
 
 // Tend implements store.Leases.
 func (s *Store) Tend(ctx context.Context, id store.ID, t store.Tending) (store.Head, []store.Request, error) {
-	r, err := s.callLocking(ctx, "tend", id, t.Holder, t.Reclaim, t.Met, t.Grant)
+	r, err := s.callLocking(ctx, "tend", id, t.Holder, t.Reclaim, t.Met, t.Grant, t.Pass)
 	return r.Head, r.requests, err
 }
 
@@ -53,6 +53,12 @@ func (s *Store) Pending(ctx context.Context, id store.ID, request store.Token) (
 func (s *Store) Withdraw(ctx context.Context, id store.ID, request store.Token) error {
 	_, err := s.callLocking(ctx, "withdraw", id, request)
 	return err
+}
+
+// Attend implements store.Leases.
+func (s *Store) Attend(ctx context.Context, id store.ID, a store.Attendance) (store.Head, []store.Member, error) {
+	r, err := s.callLocking(ctx, "attend", id, a.Holder, a.Expel, a.Join, a.ID, []byte(a.Owner), a.Beat, a.Seen, a.Locks, a.Quit, a.Ring)
+	return r.Head, r.members, err
 }
 
 // Listen implements store.Leases.

@@ -15,6 +15,7 @@ type reply struct {
 	store.Rows
 	heads     []store.Head
 	requests  []store.Request
+	members   []store.Member
 	renewals  []store.Renewal
 	commits   []store.Commit
 	pins      []store.Pin
@@ -87,6 +88,10 @@ func (r *reply) add(row [][]byte) {
 		})
 	case 'R':
 		r.requests = append(r.requests, store.Request{ID: store.Token(a), Kind: store.RequestKind(n.next()), Need: n.millis()})
+	case 'M':
+		r.members = append(r.members, store.Member{
+			ID: store.Token(a), Owner: string(name), Beat: n.next(), Renewed: decodeTime(b), Seen: n.next(), Locks: append([]byte(nil), c...),
+		})
 	case 'N':
 		for _, outcome := range a {
 			r.renewals = append(r.renewals, store.Renewal(outcome))
@@ -115,7 +120,7 @@ func (r *reply) add(row [][]byte) {
 }
 
 func decodeHead(n numbers, tokens, times, owner, name []byte) store.Head {
-	return store.Head{
+	head := store.Head{
 		Name:   string(name),
 		ID:     store.ID{Family: n.next(), Namespace: n.next()},
 		Moment: store.Moment{Seq: n.next(), Commit: store.Token(tokens)},
@@ -128,10 +133,14 @@ func decodeHead(n numbers, tokens, times, owner, name []byte) store.Head {
 		Now:     decodeTime(times[16:]),
 		Lease: store.Lease{
 			Holder: store.Token(tokens[16:]), Turn: store.Token(tokens[32:]), Owner: string(owner), Renewed: decodeTime(times[8:]),
-			Beat: n.next(), Kind: store.LeaseKind(n.next()), Unclean: n.next() != 0,
+			Beat: n.next(), Kind: store.LeaseKind(n.next()), Unclean: n.next() != 0, Members: int(n.next()),
 		},
 		Erased: n.next(),
 	}
+	if head.Lease.Members > 0 {
+		head.Lease.Attended = decodeTime(times[24:])
+	}
+	return head
 }
 
 func decodeInode(n numbers, target, xattrs []byte) store.Inode {

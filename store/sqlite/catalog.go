@@ -93,7 +93,7 @@ func (s *Store) Drop(ctx context.Context, id store.ID, holder store.Token) error
 		for _, table := range []string{"extents", "staged_blobs"} {
 			n.exec(`INSERT OR IGNORE INTO released_blobs SELECT family, blob FROM `+table+` WHERE ns = ?`, n.key)
 		}
-		for _, table := range []string{"inodes", "entries", "extents", "staged_blobs", "stages", "pins", "requests", "commits", "forgotten", "namespaces"} {
+		for _, table := range []string{"inodes", "entries", "extents", "staged_blobs", "stages", "pins", "requests", "members", "commits", "forgotten", "namespaces"} {
 			n.exec(`DELETE FROM `+table+` WHERE ns = ?`, n.key)
 		}
 		n.exec(`DELETE FROM dropped WHERE expires < ?`, n.now)

@@ -27,6 +27,11 @@ func (s *Store) Acquire(ctx context.Context, id store.ID, c store.Claim) (head s
 				lease.Unclean = true
 				n.setPin(store.RecoveryPin(lease.Holder), n.head.Seq, store.RecoveryLife)
 			}
+			n.exec(`DELETE FROM requests WHERE ns = ? AND kind = ?`, n.key, int(store.Pass))
+			if c.Alone {
+				n.exec(`DELETE FROM members WHERE ns = ?`, n.key)
+				n.count(nil)
+			}
 			lease.Holder, lease.Kind, lease.Owner, lease.Turn = c.Holder, c.Kind, c.Owner, store.Token{}
 			n.beat()
 			n.saveHead()
@@ -58,13 +63,20 @@ func (s *Store) Tend(ctx context.Context, id store.ID, t store.Tending) (head st
 		if !t.Grant.IsZero() && n.filed(t.Grant) {
 			lease.Turn = t.Grant
 		}
+		if !t.Pass.IsZero() && n.filed(t.Pass) {
+			lease.Holder = t.Pass
+			n.deleteRequest(t.Pass)
+		}
 		n.beat()
 		n.saveHead()
 		head, requests = n.head, n.requests()
 		return nil
 	}
 	// Durability is chosen before a transaction starts, and is seldom needed here.
-	if err = s.update(ctx, lazy, id, tend); errors.Is(err, errMustSync) {
+	if err = errMustSync; t.Pass.IsZero() {
+		err = s.update(ctx, lazy, id, tend)
+	}
+	if errors.Is(err, errMustSync) {
 		err = s.update(ctx, durable, id, tend)
 	}
 	return head, requests, err
@@ -93,7 +105,8 @@ func (s *Store) Renew(ctx context.Context, held []store.Holding) ([]store.Renewa
 func (s *Store) Release(ctx context.Context, id store.ID, holder store.Token, unclean bool) error {
 	return s.update(ctx, durable, id, func(n *namespace) error {
 		if n.heldBy(holder) {
-			n.head.Lease = store.Lease{Beat: n.head.Lease.Beat + 1, Renewed: n.head.Lease.Renewed, Unclean: unclean}
+			was := n.head.Lease
+			n.head.Lease = store.Lease{Beat: was.Beat + 1, Renewed: was.Renewed, Unclean: unclean, Members: was.Members, Attended: was.Attended}
 			n.saveHead()
 			n.exec(`DELETE FROM requests WHERE ns = ?`, n.key)
 		}

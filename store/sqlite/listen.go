@@ -43,10 +43,11 @@ func (s *Store) watchBell(ctx context.Context) {
 	}
 }
 
-// asked lists the namespaces that have requests, since all ring the same bell.
+// asked lists the namespaces that have requests or members, since all ring the same bell.
 func (s *Store) asked(ctx context.Context) (namespaces []int64) {
 	_ = s.read(ctx, func(t *tx) error { // a hint may be lost
-		for r := range t.rows(`SELECT namespace FROM namespaces WHERE ns IN (SELECT ns FROM requests WHERE expires > ?)`, t.now) {
+		for r := range t.rows(`SELECT namespace FROM namespaces WHERE ns IN (
+			SELECT ns FROM requests WHERE expires > ? UNION SELECT ns FROM members)`, t.now) {
 			namespaces = append(namespaces, r.int(0))
 		}
 		return nil

@@ -17,13 +17,13 @@ type namespace struct {
 
 const (
 	stateColumns = `seq, commit_id, changed, bytes, files, dirs, max_bytes, max_file_bytes, max_files,
-		history, next_ino, next_version, holder, kind, owner, beat, renewed, turn, unclean, erased`
-	stateParams      = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
+		history, next_ino, next_version, holder, kind, owner, beat, renewed, turn, unclean, erased, members, attended`
+	stateParams      = `?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?`
 	selectNamespaces = `SELECT ns, name, family, namespace, ` + stateColumns + ` FROM namespaces `
 )
 
 func (t *tx) scanNamespace(r row) *namespace {
-	return &namespace{t, r.int(0), store.Head{
+	n := &namespace{t, r.int(0), store.Head{
 		Name:    r.text(1),
 		ID:      store.ID{Family: r.int(2), Namespace: r.int(3)},
 		Moment:  store.Moment{Seq: r.int(4), Commit: r.token(5)},
@@ -36,10 +36,14 @@ func (t *tx) scanNamespace(r row) *namespace {
 		},
 		Lease: store.Lease{
 			Holder: r.token(16), Kind: store.LeaseKind(r.int(17)), Owner: r.text(18),
-			Beat: r.int(19), Renewed: r.time(20), Turn: r.token(21), Unclean: r.int(22) != 0,
+			Beat: r.int(19), Renewed: r.time(20), Turn: r.token(21), Unclean: r.int(22) != 0, Members: int(r.int(24)),
 		},
 		Erased: r.int(23),
 	}}
+	if n.head.Lease.Members > 0 {
+		n.head.Lease.Attended = r.time(25)
+	}
+	return n
 }
 
 func (r row) usage(column int) quota.Usage {
@@ -52,7 +56,7 @@ func (n *namespace) state(more ...any) []any {
 	return append([]any{
 		h.Seq, h.Commit, h.Changed, h.Usage.Bytes, h.Usage.Files, h.Usage.Dirs,
 		h.Limits.MaxBytes, h.Limits.MaxFileBytes, h.Limits.MaxFiles, h.History, h.NextIno, h.NextVersion,
-		l.Holder, int(l.Kind), l.Owner, l.Beat, l.Renewed, l.Turn, l.Unclean, h.Erased,
+		l.Holder, int(l.Kind), l.Owner, l.Beat, l.Renewed, l.Turn, l.Unclean, h.Erased, l.Members, l.Attended,
 	}, more...)
 }
 

@@ -38,7 +38,7 @@ type suite struct {
 // Run runs the suite. After each test it checks every namespace with fsck, and drops it.
 func Run(t *testing.T, db Database) {
 	first, second := open(t, db), open(t, db)
-	for _, group := range [][]func(*suite){catalogTests, loadTests, commitTests, leaseTests, historyTests, pastTests, raceTests, {randomHistories}} {
+	for _, group := range [][]func(*suite){catalogTests, loadTests, commitTests, leaseTests, memberTests, historyTests, pastTests, raceTests, {randomHistories}} {
 		for _, test := range group {
 			name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
 			t.Run(name[strings.LastIndexByte(name, '.')+1:], func(t *testing.T) {

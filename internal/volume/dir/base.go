@@ -138,7 +138,7 @@ func (b Base) enter(ctx context.Context, name string, writing, create bool) (_ *
 		}
 	}
 	if f.base, err = os.OpenRoot(b.Path); err == nil {
-		if f.lock, err = lock(ctx, f.base, writing); err == nil {
+		if f.lock, err = lock(ctx, f.base, writing, false); err == nil {
 			err = f.open(writing, create)
 		}
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fsmount/fsmount/internal/status"
 	"github.com/fsmount/fsmount/internal/volume"
 	"github.com/fsmount/fsmount/quota"
 )
@@ -88,21 +89,25 @@ func (v *Volume) Flush(ctx context.Context) error {
 }
 
 // lock takes a flock on root, which lasts until the result is closed.
-func lock(ctx context.Context, root *os.Root, exclusive bool) (*os.File, error) {
+func lock(ctx context.Context, root *os.Root, exclusive, acrossMounts bool) (*os.File, error) {
 	f, err := root.Open(".")
 	if err != nil {
 		return nil, err
 	}
-	how := unix.LOCK_SH
+	how, request := unix.LOCK_SH, uint(status.LockShared)
 	if exclusive {
-		how = unix.LOCK_EX
+		how, request = unix.LOCK_EX, status.LockExclusive
 	}
 	// Blocking, unlike polling, lets the next caller in at once.
 	locked := make(chan error)
 	go func() {
 		err := error(unix.EINTR)
 		for errors.Is(err, unix.EINTR) {
-			err = unix.Flock(int(f.Fd()), how)
+			if acrossMounts {
+				err = unix.IoctlSetInt(int(f.Fd()), request, 0)
+			} else {
+				err = unix.Flock(int(f.Fd()), how)
+			}
 		}
 		select {
 		case locked <- err:

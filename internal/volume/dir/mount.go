@@ -36,8 +36,9 @@ func Mounted(path, workspace string) *Volume {
 			return nil, nil, explainLoss(err)
 		}
 		m := &mount{root: root, workspace: workspace}
-		if _, err = m.status(); err == nil {
-			m.lock, err = lock(ctx, root, writing)
+		s, err := m.status()
+		if err == nil {
+			m.lock, err = lock(ctx, root, writing, s.Shared)
 		}
 		if err != nil {
 			return nil, nil, errors.Join(explainLoss(err), root.Close())

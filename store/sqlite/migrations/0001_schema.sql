@@ -28,6 +28,8 @@ CREATE TABLE namespaces (
     turn           BLOB NOT NULL,
     unclean        INTEGER NOT NULL,
     erased         INTEGER NOT NULL,
+    members        INTEGER NOT NULL,
+    attended       INTEGER NOT NULL,
     UNIQUE (family, namespace)
 ) STRICT;
 
@@ -159,6 +161,17 @@ CREATE TABLE requests (
     expires INTEGER NOT NULL,
     UNIQUE (ns, id)
 ) STRICT;
+
+CREATE TABLE members (
+    ns      INTEGER NOT NULL,
+    id      BLOB NOT NULL,
+    beat    INTEGER NOT NULL,
+    renewed INTEGER NOT NULL,
+    seen    INTEGER NOT NULL,
+    owner   TEXT NOT NULL,
+    locks   BLOB NOT NULL,
+    PRIMARY KEY (ns, id)
+) STRICT, WITHOUT ROWID;
 
 -- Tells a journal whose namespace was deleted from one whose database was lost.
 CREATE TABLE dropped (

@@ -41,6 +41,8 @@ CREATE TABLE fsmount.namespaces (
     unclean        boolean NOT NULL DEFAULT false,
     owner          bytea NOT NULL DEFAULT '',
     erased         bigint NOT NULL DEFAULT 0,
+    members        int NOT NULL DEFAULT 0,
+    attended       timestamptz NOT NULL DEFAULT 'epoch',
     PRIMARY KEY (family, ns)
 ) WITH (fillfactor = 50);
 
@@ -149,6 +151,18 @@ CREATE TABLE fsmount.requests (
     kind    int NOT NULL,
     PRIMARY KEY (family, ns, id)
 ) WITH (autovacuum_vacuum_scale_factor = 0);
+
+CREATE TABLE fsmount.members (
+    family  bigint NOT NULL,
+    ns      bigint NOT NULL,
+    id      uuid NOT NULL,
+    beat    bigint NOT NULL,
+    renewed timestamptz NOT NULL,
+    seen    bigint NOT NULL,
+    owner   bytea NOT NULL,
+    locks   bytea NOT NULL,
+    PRIMARY KEY (family, ns, id)
+) WITH (fillfactor = 50);
 
 CREATE TABLE fsmount.pins (
     family  bigint NOT NULL,

@@ -20,9 +20,9 @@ RETURN ROW('!', NULL, why, NULL, NULL, NULL, NULL)::fsmount.reply;
 CREATE FUNCTION fsmount.head(h fsmount.namespaces, name text) RETURNS fsmount.reply LANGUAGE sql VOLATILE
 RETURN ROW('H',
     ARRAY[h.family, h.ns, h.seq, h.bytes, h.files, h.dirs, h.max_bytes, h.max_file_bytes, h.max_files,
-          h.history_ms, h.next_ino, h.next_version, h.beat, h.kind, h.unclean::int, h.erased],
+          h.history_ms, h.next_ino, h.next_version, h.beat, h.kind, h.unclean::int, h.members, h.erased],
     uuid_send(h.commit_id) || uuid_send(h.holder) || uuid_send(h.turn),
-    fsmount.micros(h.changed) || fsmount.micros(h.renewed) || fsmount.micros(clock_timestamp()),
+    fsmount.micros(h.changed) || fsmount.micros(h.renewed) || fsmount.micros(clock_timestamp()) || fsmount.micros(h.attended),
     h.owner, NULL, textsend(name))::fsmount.reply;
 
 CREATE FUNCTION fsmount.name_of(s bigint) RETURNS text LANGUAGE plpgsql STABLE AS $$

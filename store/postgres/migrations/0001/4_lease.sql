@@ -1,5 +1,6 @@
 CREATE FUNCTION fsmount.acquire(
-    f bigint, s bigint, claimant uuid, new_kind bigint, new_owner bytea, seen bigint, pin_prefix bytea, pin_ms bigint)
+    f bigint, s bigint, claimant uuid, new_kind bigint, new_owner bytea, seen bigint, alone boolean,
+    pin_prefix bytea, pin_ms bigint)
 RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
 DECLARE
     h fsmount.namespaces;
@@ -13,17 +14,22 @@ BEGIN
     IF h.holder <> claimant THEN
         IF h.holder <> fsmount.none() THEN
             INSERT INTO fsmount.pins VALUES (f, s, h.seq, clock_timestamp(), clock_timestamp() + pin_ms * interval '1 ms',
-                                             pin_prefix || encode(uuid_send(h.holder), 'hex')::bytea)
+                                             pin_prefix || rpad(left(encode(uuid_send(h.holder), 'hex'), 16), 32, '0')::bytea)
             ON CONFLICT (family, ns, name) DO UPDATE SET seq = excluded.seq, expires = excluded.expires;
         END IF;
-        UPDATE fsmount.namespaces SET holder = claimant, kind = new_kind, owner = new_owner, beat = beat + 1,
+        DELETE FROM fsmount.requests WHERE family = f AND ns = s AND kind = 3;
+        IF alone AND h.members > 0 THEN
+            DELETE FROM fsmount.members WHERE family = f AND ns = s;
+            h.members := 0;
+        END IF;
+        UPDATE fsmount.namespaces SET members = h.members, holder = claimant, kind = new_kind, owner = new_owner, beat = beat + 1,
             renewed = clock_timestamp(), turn = fsmount.none(), unclean = unclean OR holder <> fsmount.none()
         WHERE family = f AND ns = s RETURNING * INTO h;
     END IF;
     RETURN NEXT fsmount.head(h, fsmount.name_of(s));
 END $$;
 
-CREATE FUNCTION fsmount.tend(f bigint, s bigint, as_holder uuid, reclaim boolean, met uuid[], granted uuid)
+CREATE FUNCTION fsmount.tend(f bigint, s bigint, as_holder uuid, reclaim boolean, met uuid[], granted uuid, heir uuid)
 RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
 DECLARE
     h fsmount.namespaces;
@@ -38,6 +44,8 @@ BEGIN
         -- Were this lost in a crash, the guest could commit under the holder's new changes.
         ignored := fsmount.durably();
         h.turn := fsmount.none();
+    ELSIF heir <> fsmount.none() THEN
+        ignored := fsmount.durably();
     ELSE
         ignored := fsmount.hastily();
     END IF;
@@ -49,7 +57,13 @@ BEGIN
             h.turn := granted;
         END IF;
     END IF;
-    UPDATE fsmount.namespaces SET turn = h.turn, beat = beat + 1, renewed = clock_timestamp()
+    IF heir <> fsmount.none() THEN
+        DELETE FROM fsmount.requests WHERE family = f AND ns = s AND id = heir AND expires > clock_timestamp();
+        IF FOUND THEN
+            h.holder := heir;
+        END IF;
+    END IF;
+    UPDATE fsmount.namespaces SET holder = h.holder, turn = h.turn, beat = beat + 1, renewed = clock_timestamp()
     WHERE family = f AND ns = s RETURNING * INTO h;
     RETURN NEXT fsmount.head(h, fsmount.name_of(s));
     RETURN QUERY SELECT 'R'::"char", ARRAY[r.kind, r.need_ms], uuid_send(r.id), NULL::bytea, NULL::bytea, NULL::bigint, NULL::bytea
@@ -88,7 +102,7 @@ BEGIN
     END IF;
 END $$;
 
--- Only this sends a notification: Postgres commits notifying transactions one at a time.
+-- Only requests and rings send notifications: Postgres commits notifying transactions one at a time.
 CREATE FUNCTION fsmount.ask(f bigint, s bigint, request uuid, wish bigint, need bigint, life_ms bigint)
 RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
 DECLARE

@@ -101,6 +101,7 @@ BEGIN
     DELETE FROM fsmount.commits WHERE family = f AND ns = s;
     DELETE FROM fsmount.pins WHERE family = f AND ns = s;
     DELETE FROM fsmount.requests WHERE family = f AND ns = s;
+    DELETE FROM fsmount.members WHERE family = f AND ns = s;
     DELETE FROM fsmount.inodes WHERE family = f AND ns = s;
     DELETE FROM fsmount.entries WHERE family = f AND ns = s;
     WITH x AS (DELETE FROM fsmount.extents WHERE family = f AND ns = s RETURNING blob),

@@ -17,3 +17,4 @@ ALTER FUNCTION fsmount.acquire SET lock_timeout = '500ms';
 ALTER FUNCTION fsmount.tend SET lock_timeout = '1s';
 ALTER FUNCTION fsmount.commit SET lock_timeout = '1s';
 ALTER FUNCTION fsmount.stage SET lock_timeout = '1s';
+ALTER FUNCTION fsmount.attend SET lock_timeout = '1s';
