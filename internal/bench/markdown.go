@@ -32,7 +32,7 @@ func (r *report) markdown() string {
 		text += fmt.Sprintf(" Through the relay it takes %.2f ms.", r.RelayedMs)
 	}
 	text += "\n"
-	for _, set := range []string{coreSet, jobSet, scenarioSet, historySet, agedSet, archiveSet, hostSet} {
+	for _, set := range []string{coreSet, jobSet, scenarioSet, historySet, agedSet, archiveSet, hostSet, teamSet} {
 		if workloads := r.inSet(set); len(workloads) > 0 {
 			text += "\n## Time in ms: " + set + "\n\n" + r.times(workloads).String()
 		}
@@ -56,7 +56,7 @@ func (r *report) times(workloads []workload) grid {
 		g = append(g, column(t.name, workloads, number, func(w workload) float64 { return r.median(w, t, elapsed) }))
 	}
 	ratios := r.ratios()
-	if len(ratios) == 0 || workloads[0].set != coreSet && workloads[0].set != jobSet {
+	if len(ratios) == 0 || !slices.Contains([]string{coreSet, jobSet, teamSet}, workloads[0].set) {
 		return g
 	}
 	g[0] = append(g[0], "geometric mean")

@@ -22,6 +22,7 @@ const usage = `Usage: scripts/bench [flags]
   scripts/bench -t postgres,sqlite -w 'tool-*'    MCP tools beside the file API
   scripts/bench -t postgres -w scenarios -n 1     memory, WAL, one core
   scripts/bench -t postgres,sqlite -w hosts -n 1  1,000 namespaces, 100 sidecars
+  scripts/bench -t shared,juicefs -w core,team    three mounts, one busy or all
 
 JUICEFS names a JuiceFS binary, and adds its two targets. The file systems and
 Postgres live under TMPDIR, which should be on the disk to be measured.
@@ -43,8 +44,8 @@ type options struct {
 
 func parseFlags() options {
 	opt := options{juicefs: os.Getenv("JUICEFS")}
-	pflag.StringSliceVarP(&opt.targets, "targets", "t", nil, "any of disk, bindfs, postgres, sqlite, juicefs, juicefs-tuned (default all)")
-	pflag.StringSliceVarP(&opt.workloads, "workloads", "w", []string{coreSet}, "workloads, patterns such as 'git-*', or sets: core, jobs, scenarios, history, aged, archive, hosts, api")
+	pflag.StringSliceVarP(&opt.targets, "targets", "t", nil, "any of disk, bindfs, postgres, sqlite, shared, juicefs, juicefs-tuned (default all but shared)")
+	pflag.StringSliceVarP(&opt.workloads, "workloads", "w", []string{coreSet}, "workloads, patterns such as 'git-*', or sets: core, jobs, scenarios, history, aged, archive, hosts, team, api")
 	pflag.BoolVar(&opt.list, "list", false, "list the workloads")
 	pflag.IntVarP(&opt.rounds, "rounds", "n", 3, "rounds to take the median of")
 	pflag.Float64VarP(&opt.scale, "scale", "s", 1, "amount of work, such as 0.3 or 10")

@@ -19,7 +19,7 @@ func (b *bench) runAll(ctx context.Context, t target, workloads []workload, reco
 		for n < len(workloads) && workloads[n].set == first.set && slices.Contains([]string{coreSet, jobSet, agedSet}, first.set) {
 			n++
 		}
-		if (first.calls != nil || first.ours) && (!t.ours || first.pooled && !t.usesPostgres) {
+		if (first.calls != nil || first.ours) && (!t.ours || first.pooled && !t.usesPostgres) || first.team && !t.shared && !t.juicefs {
 			workloads = workloads[n:]
 			continue
 		}

@@ -22,6 +22,7 @@ type target struct {
 	ours         bool // it is fsmount
 	juicefs      bool
 	usesPostgres bool
+	shared       bool // it is fsmount with --shared, beside two more such mounts
 	// format prepares an empty database.
 	format func(context.Context, *volume) error
 	// daemon is the command that serves the mount in the foreground.
@@ -44,6 +45,7 @@ func allTargets() []target {
 		}},
 		fsmountTarget("postgres", true),
 		fsmountTarget("sqlite", false),
+		sharedTarget(),
 		juicefsTarget("juicefs"),
 		// Its barrier does not wait for the upload to Postgres, which is in its favour.
 		juicefsTarget("juicefs-tuned", "--writeback", "-o", "writeback_cache", "--readdir-cache",
@@ -64,7 +66,7 @@ func selectTargets(opt options) ([]target, error) {
 	}
 	return slices.DeleteFunc(all, func(t target) bool {
 		if len(opt.targets) == 0 {
-			return t.juicefs && opt.juicefs == ""
+			return t.shared || t.juicefs && opt.juicefs == ""
 		}
 		return !slices.Contains(opt.targets, t.name)
 	}), nil
@@ -92,6 +94,13 @@ func fsmountTarget(name string, usesPostgres bool) target {
 		},
 		barrier: syncRoot,
 	}
+}
+
+func sharedTarget() target {
+	t := fsmountTarget("shared", true)
+	alone := t.daemon
+	t.shared, t.daemon = true, func(v *volume) []string { return append(alone(v), "--shared") }
+	return t
 }
 
 // juicefsTarget keeps both metadata and data in Postgres.

@@ -27,6 +27,7 @@ type conditions struct {
 	oneCore    bool // the daemon is pinned to one core
 	uploadRate int  // bytes a second that Postgres takes; 0 for no limit
 	pooled     bool // Postgres is behind PgBouncer
+	team       bool // two more mounts show the same files, as ../1/mnt and ../2/mnt
 	all        bool // the daemon mounts all namespaces
 }
 
@@ -38,6 +39,7 @@ type volume struct {
 	sized bool // its database's growth is measured
 	// sidecar tells apart the mounts that share another volume's database.
 	sidecar string
+	peers   []*volume
 
 	database *pgtest.Database
 	stopPool func() error
@@ -55,7 +57,12 @@ func (v *volume) backing() string { return v.bench.path("volume", "backing") }
 func (v *volume) state() string   { return v.bench.path("volume", v.sidecar, "state") }
 func (v *volume) log() string     { return v.bench.path("volume", v.sidecar, "log") }
 
-func (v *volume) namespace() string { return "bench" + v.sidecar }
+func (v *volume) namespace() string {
+	if v.target.shared {
+		return "bench"
+	}
+	return "bench" + v.sidecar
+}
 
 // root is where the workloads run.
 func (v *volume) root() string {
@@ -98,6 +105,13 @@ func (v *volume) create(ctx context.Context) error {
 			return err
 		}
 	}
+	for i := 1; i <= 2 && (v.team || v.target.shared); i++ {
+		peer := &volume{bench: v.bench, target: v.target, url: v.url, sidecar: strconv.Itoa(i)}
+		v.peers = append(v.peers, peer)
+		if err := errors.Join(os.MkdirAll(peer.mountPoint(), 0o755), peer.mount(ctx)); err != nil {
+			return err
+		}
+	}
 	return v.mount(ctx)
 }
 
@@ -127,6 +141,9 @@ func (v *volume) createDatabase(ctx context.Context) (err error) {
 
 func (v *volume) destroy() error {
 	err := v.unmount()
+	for _, peer := range v.peers {
+		err = errors.Join(err, peer.unmount())
+	}
 	if v.relay != nil {
 		err = errors.Join(err, v.relay.Close())
 	}

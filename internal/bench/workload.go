@@ -17,6 +17,7 @@ const (
 	historySet  = "history"
 	agedSet     = "aged"
 	archiveSet  = "archive"
+	teamSet     = "team"
 	hostSet     = "hosts"
 )
 
@@ -56,6 +57,7 @@ func allWorkloads() (all []workload) {
 	add(agedSet, agedWorkloads())
 	add(archiveSet, archiveWorkloads)
 	add(hostSet, hostWorkloads)
+	add(teamSet, teamWorkloads)
 	add(apiSet, apiWorkloads)
 	add(apiSet, toolWorkloads())
 	return all

@@ -48,6 +48,24 @@ def check_append() -> None:
     assert read("log") == lines(scaled(2000))
 
 
+def team_create(writer: int) -> None:
+    for number in range(scaled(2000)):
+        write(f"{writer}-{number}", "xb", line(number))
+
+
+def check_team_create(writer: int) -> None:
+    assert all(read(f"{writer}-{number}") == line(number) for number in range(scaled(2000)))
+
+
+def team_append(writer: int) -> None:
+    for number in range(scaled(2000)):
+        write(f"log-{writer}", "ab", line(number))
+
+
+def check_team_append(writer: int) -> None:
+    assert read(f"log-{writer}") == lines(scaled(2000))
+
+
 def note(number: int) -> bytes:
     return (line(number) * 200)[:4000]
 
