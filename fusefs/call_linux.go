@@ -14,6 +14,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/fsmount/fsmount/internal/tree"
 	"github.com/fsmount/fsmount/store"
 )
 
@@ -152,7 +153,12 @@ func (c *call) Err() error {
 
 func (c *call) Deadline() (time.Time, bool) { return time.Time{}, false }
 
-func (c *call) Value(any) any { return nil }
+func (c *call) Value(key any) any {
+	if key == (tree.Caller{}) {
+		return c.header().Pid
+	}
+	return nil
+}
 
 var pendingSignals = regexp.MustCompile(`(?m)^(?:Sig|Shd)Pnd:\s*([0-9a-f]+)$`)
 

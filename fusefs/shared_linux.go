@@ -24,20 +24,12 @@ type shared struct {
 	handles atomic.Uint64
 }
 
-// retried passes a status on. The kernel answers ESTALE by repeating the call, once.
-func retried(c *call, status fuse.Status) fuse.Status {
-	if status == fuse.Status(syscall.ESTALE) {
-		c.tree.ExpectRetry()
-	}
-	return status
-}
-
 func (s *shared) open(c *call, ino store.Ino, flags uint32, out *fuse.OpenOut) fuse.Status {
 	writes := flags&unix.O_ACCMODE != unix.O_RDONLY
 	if out.Fh, out.OpenFlags = s.handles.Add(1), fuse.FOPEN_KEEP_CACHE; writes {
 		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
 	}
-	return retried(c, s.fs.errno(c.tree.Open(c, ino, writes && ino == c.ino)))
+	return s.fs.errno(c.tree.Open(c, ino, writes && ino == c.ino))
 }
 
 func (s *shared) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
@@ -50,7 +42,8 @@ func (s *shared) Create(cancel <-chan struct{}, in *fuse.CreateIn, name string, 
 	status := s.fs.make(c, &in.InHeader, name, tree.Spec{Mode: store.TypeRegular | in.Mode&^store.TypeMask}, &out.EntryOut)
 	switch {
 	case status == fuse.Status(syscall.EEXIST) && in.Flags&unix.O_EXCL == 0:
-		return retried(c, fuse.Status(syscall.ESTALE)) // another mount has just made it, so it is to be opened
+		c.tree.ExpectRetry()
+		return fuse.Status(syscall.ESTALE) // another mount has just made it, so it is to be opened
 	case !status.Ok():
 		return status
 	}
@@ -108,16 +101,4 @@ func (s *shared) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (u
 		c.Done() // a page may be locked for a read that is yet to be answered
 		c.expireInode(c.ino, 0, 0)
 	}))
-}
-
-func (s *shared) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
-	return retried(s.fs.server.begin(cancel), s.RawFileSystem.SetAttr(cancel, in, out))
-}
-
-func (s *shared) Rename(cancel <-chan struct{}, in *fuse.RenameIn, from, to string) fuse.Status {
-	return retried(s.fs.server.begin(cancel), s.RawFileSystem.Rename(cancel, in, from, to))
-}
-
-func (s *shared) Rmdir(cancel <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	return retried(s.fs.server.begin(cancel), s.RawFileSystem.Rmdir(cancel, in, name))
 }

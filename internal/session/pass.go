@@ -35,17 +35,19 @@ func (h *Holder) awaitLull(passing bool) {
 // handOver gives up the lease of a tree that is paused and saved. give reports whether it has gone.
 func (h *Holder) handOver(give func() (bool, error)) error {
 	h.trimJournal() // once others have written, what is left in it could be taken for unsaved
-	h.tree.HandOver()
-	start, gone := time.Now(), false
+	trusted, gone := h.tree.HandOver(), false
 	// Whoever is next must know of every lock that was taken here.
 	err := h.member.report(h.life)
+	if err == nil && h.locks.inUse() && !trusted() { // it may have been displaced by one who did not
+		_, _, err = h.tend(store.Tending{})
+	}
 	if err == nil {
 		gone, err = give()
 	}
 	if gone {
 		h.lease.Store(&tenure{token: h.token().Successor()})
 	} else {
-		h.regain(start) // which finds out whether it is still here
+		h.regain(time.Time{}) // which finds out whether it is still here
 	}
 	return err
 }
@@ -119,9 +121,10 @@ func (h *Holder) follow(ctx context.Context) error {
 }
 
 // regain gets the lease, and resumes the tree. It fails only if the session ends.
+// A lease that it finds here was renewed no earlier than asked.
 func (h *Holder) regain(asked time.Time) {
 	for h.complain(h.tryRegain(asked)) {
-		asked = time.Now()
+		asked = time.Time{} // it may have come during the attempt that failed
 	}
 }
 

@@ -67,7 +67,11 @@ func (t *Tree) reload(ctx context.Context) (Stale, store.Head, error) {
 			rows.Before.Entries = append(rows.Before.Entries, store.Entry{Parent: n.Ino, Name: name})
 		}
 	}
-	return t.advance(rows), rows.Head, nil
+	stale := t.advance(rows)
+	if t.opts.Shared { // nothing now tells its own from the others'
+		t.leaveOrphans(false)
+	}
+	return stale, rows.Head, nil
 }
 
 // advance applies the difference that rows describe.
@@ -105,7 +109,7 @@ func (t *Tree) advance(rows *store.Rows) (stale Stale) {
 			dir.setChild(key.name, t.nodes[ino])
 			lost := before != nil && before.isCached() && ino != before.Ino
 			if lost {
-				before.unnamed = true
+				before.unnamed, before.doubt = true, nil
 			}
 			// A kernel that caches no names can be misled only about directories, which it remembers as removed.
 			if lost && ino != 0 && (!t.opts.Shared || before.IsDir() || t.nodes[ino].IsDir()) {

@@ -22,7 +22,7 @@ func (t *Tree) Lookup(ctx context.Context, parent store.Ino, name string) (inode
 		dir, n, err := t.existing(parent, name)
 		if err == nil {
 			inode, dir.dir.byName[name].replaced = n.Inode, false
-			n.guessed, n.unnamed = t.gate.away, false
+			n.lookedUp(t.gate.away)
 			t.hold(n)
 		}
 		return err
@@ -131,7 +131,7 @@ func (t *Tree) Make(ctx context.Context, parent store.Ino, name string, spec Spe
 		}
 		c.Inodes, c.handedOut = append(c.Inodes, made), made.Ino
 		return nil
-	})
+	}, parent)
 	return made, err
 }
 
@@ -149,7 +149,9 @@ func (t *Tree) Link(ctx context.Context, ino, parent store.Ino, name string) (li
 		if n.IsDir() {
 			return syscall.EPERM
 		}
-		if _, departed := t.departed[ino]; departed {
+		if _, departed := t.departed[ino]; departed && t.opts.Shared {
+			return syscall.ESTALE // its name may stand for another file by now
+		} else if departed {
 			return syscall.ENOENT
 		}
 		inode := c.edit(n)
@@ -157,7 +159,7 @@ func (t *Tree) Link(ctx context.Context, ino, parent store.Ino, name string) (li
 		c.setEntry(dir, name, ino)
 		linked, c.handedOut = *inode, ino
 		return nil
-	})
+	}, ino, parent)
 	return linked, err
 }
 
@@ -173,7 +175,7 @@ func (t *Tree) Remove(ctx context.Context, parent store.Ino, name string, isDir 
 		}
 		c.setEntry(dir, name, 0)
 		return t.unlink(c, dir, n, isDir)
-	})
+	}, parent)
 }
 
 // unlink takes from n the link that it has in dir, for a caller that expects a directory or not.

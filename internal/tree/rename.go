@@ -48,7 +48,7 @@ func (t *Tree) Rename(ctx context.Context, fromDir store.Ino, fromName string, t
 			return nil
 		}
 		return t.unlink(c, to, target, moved.IsDir())
-	})
+	}, fromDir, toDir)
 }
 
 // move gives n, which is leaving from, a name in to.

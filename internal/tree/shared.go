@@ -2,20 +2,19 @@ package tree
 
 import (
 	"context"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/fsmount/fsmount/store"
 )
 
-// retryWithin is how long the kernel is given to repeat a call that met a stale name.
-const retryWithin = 25 * time.Millisecond
-
 // sharing is what a node needs in a Shared tree.
 type sharing struct {
 	opens uint32
 	// guessed says that it was last looked up without the lease, and unnamed that another writer has since taken a name from it.
 	guessed, unnamed bool
+	doubt            *doubt
 	// foreign says that it is an orphan which another mount last changed, and will drop.
 	foreign bool
 	// paged says that the kernel may have pages of it.
@@ -23,10 +22,13 @@ type sharing struct {
 }
 
 // HandOver says that the lease of a paused and saved tree is going to another mount.
-func (t *Tree) HandOver() {
+// trusted reports whether it is still too soon for anyone to have taken it by force.
+func (t *Tree) HandOver() (trusted func() bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.gate.away = true
+	last := gate{trustedUntil: t.gate.trustedUntil}
+	return func() bool { return last.trusts(time.Now()) }
 }
 
 // IsAway reports whether the tree is between HandOver and TakeBack.
@@ -70,13 +72,6 @@ func (t *Tree) Activity() (last time.Time, owed bool) {
 	return t.gate.lastChange, t.gate.held.Load() > 0 || time.Now().Before(t.gate.retryBy)
 }
 
-// ExpectRetry keeps the lease here while the kernel repeats a call, which it does only once.
-func (t *Tree) ExpectRetry() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.gate.retryBy = time.Now().Add(retryWithin)
-}
-
 // Exclusively calls decide, with the tree locked, when it has the lease and so knows the newest state.
 func (t *Tree) Exclusively(ctx context.Context, decide func() error) error {
 	return t.mutate(ctx, func(*Change) error { return decide() })
@@ -86,6 +81,10 @@ func (t *Tree) Exclusively(ctx context.Context, decide func() error) error {
 func (t *Tree) LeaveOrphans(leave bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.leaveOrphans(leave)
+}
+
+func (t *Tree) leaveOrphans(leave bool) {
 	for _, n := range t.orphans {
 		n.foreign = leave && n.refs == 0
 	}
@@ -106,13 +105,12 @@ func (t *Tree) Open(ctx context.Context, ino store.Ino, write bool) error {
 	if err != nil || !write {
 		return err
 	}
-	err = t.Exclusively(ctx, func() error {
-		if n := t.nodes[ino]; n.guessed && n.unnamed {
-			n.guessed = n.opens == 1 // through /proc/self/fd, the retry comes with no new lookup
+	err = t.mutate(ctx, func(*Change) error {
+		if seq, departed := t.departed[ino]; departed && !slices.Contains(t.kept, seq) { // it left before it was counted
 			return syscall.ESTALE
 		}
 		return nil
-	})
+	}, ino)
 	if err != nil {
 		t.Release(ino)
 	}
@@ -126,15 +124,6 @@ func (t *Tree) Release(ino store.Ino) {
 	if n := t.nodes[ino]; n != nil {
 		n.opens -= min(1, n.opens)
 	}
-}
-
-// named returns an inode that is about to be changed through a name, or through an open file.
-func (t *Tree) named(ino store.Ino) (*node, error) {
-	n, err := t.node(ino)
-	if err == nil && n.guessed && n.unnamed && n.opens == 0 && n.IsRegular() {
-		return nil, syscall.ESTALE
-	}
-	return n, err
 }
 
 // NotePaged says that the kernel is about to cache some of a file.

@@ -200,7 +200,8 @@ func (t *Tree) locked(op func() error) error {
 }
 
 // mutate has build describe a change, and makes it. A change left empty is no change.
-func (t *Tree) mutate(ctx context.Context, build func(c *Change) error) error {
+// The caller has reached the inodes in byPath by walking a path.
+func (t *Tree) mutate(ctx context.Context, build func(c *Change) error, byPath ...store.Ino) error {
 	held := false
 	attempt := func() error {
 		now := time.Now()
@@ -211,7 +212,11 @@ func (t *Tree) mutate(ctx context.Context, build func(c *Change) error) error {
 			}
 			return err
 		}
-		t.gate.lastChange = now
+		if t.gate.lastChange = now; t.opts.Shared {
+			if err := t.checkPaths(ctx, byPath, held); err != nil {
+				return err
+			}
+		}
 		c := t.newChange(now)
 		err := build(c)
 		if err == nil && len(t.departed) > 0 {
@@ -226,6 +231,9 @@ func (t *Tree) mutate(ctx context.Context, build func(c *Change) error) error {
 		return t.record(c)
 	}
 	err := t.run(ctx, attempt)
+	if t.opts.Shared && errors.Is(err, syscall.ESTALE) {
+		t.ExpectRetry()
+	}
 	if held {
 		t.gate.held.Add(-1)
 	}
