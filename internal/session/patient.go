@@ -210,6 +210,14 @@ func (p *patient) Withdraw(ctx context.Context, id store.ID, request store.Token
 	return p.do(ctx, leaseAttempt, func(ctx context.Context) error { return p.Store.Withdraw(ctx, id, request) })
 }
 
+func (p *patient) Attend(ctx context.Context, id store.ID, a store.Attendance) (head store.Head, members []store.Member, err error) {
+	err = p.do(ctx, leaseAttempt, func(ctx context.Context) (err error) {
+		head, members, err = p.Store.Attend(ctx, id, a)
+		return err
+	})
+	return head, members, err
+}
+
 func (p *patient) Commits(ctx context.Context, id store.ID, from int64, limit int) ([]store.Commit, error) {
 	return try(ctx, p, dataAttempt, func(ctx context.Context) ([]store.Commit, error) { return p.Store.Commits(ctx, id, from, limit) })
 }

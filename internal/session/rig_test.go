@@ -26,7 +26,7 @@ var (
 	plainFile = tree.Spec{Mode: store.TypeRegular | 0o644}
 )
 
-// fault stands around one call of a store. Its request is a Query, a *Batch, a Tending or a list of BlockRange.
+// fault stands around one call of a store. Its request is a Query, a *Batch, a Tending, an Attendance or a list of BlockRange.
 type fault func(ctx context.Context, request any, call func() error) error
 
 // wire is one process's way to a store, on which a test can delay or fail calls.
@@ -61,6 +61,11 @@ func (w *wire) Commit(ctx context.Context, b *store.Batch) error {
 func (w *wire) Tend(ctx context.Context, id store.ID, t store.Tending) (head store.Head, requests []store.Request, err error) {
 	err = w.pass(ctx, t, func() error { head, requests, err = w.Store.Tend(ctx, id, t); return err })
 	return head, requests, err
+}
+
+func (w *wire) Attend(ctx context.Context, id store.ID, a store.Attendance) (head store.Head, members []store.Member, err error) {
+	err = w.pass(ctx, a, func() error { head, members, err = w.Store.Attend(ctx, id, a); return err })
+	return head, members, err
 }
 
 // noCommits is a database that takes everything but commits.
