@@ -127,8 +127,8 @@ func (t *Table) Take(l *Lock, queue bool) (*Obstacle, error) {
 	if l.Ticket == 0 && t.held+t.queued >= Most {
 		return nil, syscall.ENOLCK
 	}
-	if l.Flock { // as on Linux, changing its kind first gives the old one up
-		t.remove(l.Ino, func(o *Lock) bool { return o.isHeldBy(l) && o.Write != l.Write })
+	if l.Flock && l.Write { // as on Linux, strengthening one first gives it up
+		t.remove(l.Ino, func(o *Lock) bool { return o.isHeldBy(l) && !o.Write })
 	}
 	if o := t.test(*l); o != nil {
 		if queue && l.Ticket == 0 {

@@ -71,7 +71,7 @@ func (m *reference) isBlocked(r request) bool {
 }
 
 func (m *reference) take(r request, queue bool) bool {
-	if row := m.held[r.holder()]; r.Flock && row[0] != r.kind() {
+	if row := m.held[r.holder()]; r.Flock && r.Write && row[0] != r.kind() {
 		delete(m.held, r.holder())
 	}
 	place := slices.Index(m.queue, r)
