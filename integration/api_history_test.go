@@ -99,6 +99,20 @@ func (e event) viaMount(dir string) ([]byte, error) {
 	return nil, unix.Unlink(path)
 }
 
+// viaShared makes a call on a shared mount. One that only learns something, by reading or
+// by being refused, may be told of a recent past, so it is made after taking a lock.
+func (e event) viaShared(dir string) ([]byte, error) {
+	if e.Verb != "read" {
+		if _, err := e.viaMount(dir); !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	if err := refresh(dir); err != nil {
+		return nil, err
+	}
+	return e.viaMount(dir)
+}
+
 // sharedClock reads the same in every process, and never goes back.
 func sharedClock() int64 {
 	var now unix.Timespec
@@ -122,10 +136,13 @@ func makeHistory(ctx context.Context, ns *namespace.Namespace, args []string) er
 		e.Text, e.Start = fmt.Sprintf("%03d%04d\n", seed%1000, i), sharedClock()
 		var read []byte
 		var err error
-		if e.Mounted {
-			read, err = e.viaMount(dir)
-		} else {
+		switch {
+		case !e.Mounted:
 			read, err = e.viaAPI(ctx, ns)
+		case args[2] == "shared":
+			read, err = e.viaShared(dir)
+		default:
+			read, err = e.viaMount(dir)
 		}
 		switch e.End, e.Result = sharedClock(), string(read); {
 		case errors.Is(err, fs.ErrNotExist):
@@ -143,34 +160,39 @@ func makeHistory(ctx context.Context, ns *namespace.Namespace, args []string) er
 }
 
 func TestHistoriesAreLinearizable(t *testing.T) {
-	onEveryRoute(t, func(t *testing.T, db *database) {
-		m := db.host().mount("ns")
-		m.write("log", "begins:\n")
-		histories := map[string][]porcupine.Operation{"log": {{Input: event{Verb: "replace", Text: "begins:\n"}}}}
-		var processes []*process
-		for i := range uint64(8) {
-			processes = append(processes, db.host().play("historian", m.dir, fmt.Sprint(*seed*8+i)))
+	onEveryRoute(t, func(t *testing.T, db *database) { checkHistories(t, db, "exclusive", db.host().mount("ns")) })
+}
+
+func TestSharedHistoriesAreLinearizable(t *testing.T) {
+	onEveryRoute(t, func(t *testing.T, db *database) { checkHistories(t, db, "shared", db.team(3)...) })
+}
+
+func checkHistories(t *testing.T, db *database, kind string, mounts ...*mount) {
+	mounts[0].write("log", "begins:\n")
+	histories := map[string][]porcupine.Operation{"log": {{Input: event{Verb: "replace", Text: "begins:\n"}}}}
+	var processes []*process
+	for i := range uint64(8) {
+		processes = append(processes, db.host().play("historian", mounts[int(i)%len(mounts)].dir, fmt.Sprint(*seed*8+i), kind))
+	}
+	for _, p := range processes {
+		p.prints("ready")
+	}
+	for _, p := range processes {
+		p.cue()
+	}
+	for _, p := range processes {
+		for line := range strings.Lines(strings.TrimPrefix(p.output(), "ready\n")) {
+			var e event
+			must(t, json.Unmarshal([]byte(line), &e))
+			histories[e.Path] = append(histories[e.Path], porcupine.Operation{Input: e, Call: e.Start, Return: e.End})
 		}
-		for _, p := range processes {
-			p.prints("ready")
+	}
+	equal(t, "files with a history", len(histories), len(historyVerbs))
+	for path, history := range histories {
+		if result, info := porcupine.CheckOperationsVerbose(fileModel, history, patience); result != porcupine.Ok {
+			t.Errorf("the history of %q is %s, around:\n%s", path, result, aroundTheFault(history, info))
 		}
-		for _, p := range processes {
-			p.cue()
-		}
-		for _, p := range processes {
-			for line := range strings.Lines(strings.TrimPrefix(p.output(), "ready\n")) {
-				var e event
-				must(t, json.Unmarshal([]byte(line), &e))
-				histories[e.Path] = append(histories[e.Path], porcupine.Operation{Input: e, Call: e.Start, Return: e.End})
-			}
-		}
-		equal(t, "files with a history", len(histories), len(historyVerbs))
-		for path, history := range histories {
-			if result, info := porcupine.CheckOperationsVerbose(fileModel, history, patience); result != porcupine.Ok {
-				t.Errorf("the history of %q is %s, around:\n%s", path, result, aroundTheFault(history, info))
-			}
-		}
-	})
+	}
 }
 
 // aroundTheFault describes the calls near the first that no order could include.

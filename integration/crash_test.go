@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,8 +17,9 @@ import (
 )
 
 var (
-	crashFaults  = flag.Int("faults", 24, "faults that the crash test injects")
-	crashWorkers = flag.Int("workers", 3, "databases that it works on at once; every third is SQLite")
+	crashFaults  = flag.Int("faults", 48, "faults that the crash test injects")
+	crashWorkers = flag.Int("workers", 6, "databases that it works on at once; every third is SQLite")
+	crashMounts  = flag.String("mounts", "both", "the mounts that it strikes: exclusive, shared, or both, in turns of three workers")
 )
 
 // outcome is what a fault may cost.
@@ -42,14 +42,23 @@ type fault struct {
 var faults = []fault{
 	{"kill -9 and restart", false, keepAcknowledged, func(c *crasher) {
 		c.m.kill()
-		c.m = c.m.restart()
+		c.m = c.m.restart(c.flags...)
 	}},
 	{"host lost", false, keepSynced, func(c *crasher) {
 		c.m.kill()
-		c.takeOver()
+		c.takeOver(c.flags...)
 	}},
-	{"takeover", false, keepAcknowledged, func(c *crasher) { c.takeOver().ends(exitOwned) }},
+	{"takeover", false, keepAcknowledged, func(c *crasher) {
+		c.takeOver().ends(exitOwned)
+		if c.peer != nil {
+			c.shareAgain()
+		}
+	}},
 	{"frozen owner", false, keepSynced, func(c *crasher) {
+		if c.peer != nil {
+			c.freezeBesidePeer()
+			return
+		}
 		c.freeze(c.m)
 		old := c.takeOver()
 		before := c.m.tree()
@@ -63,7 +72,7 @@ var faults = []fault{
 		c.server.Stop(pgtest.Immediate)
 		c.m.kill()
 		c.server.Start()
-		c.m = c.m.restart()
+		c.m = c.m.restart(c.flags...)
 	}},
 	{"cut connections", true, unnoticed, func(c *crasher) {
 		for range 3 {
@@ -115,12 +124,19 @@ type crasher struct {
 	server  *pgtest.Server
 	network *relay
 	random  *rand.Rand
-	m       *mount
-	state   contents
+	// m is struck. If it is shared, flags says so, and peer competes for its lease.
+	m, peer *mount
+	flags   []string
+	// peerOutcome is what the present fault may cost the peer.
+	peerOutcome outcome
+	// stepping is held during each call on m.
+	stepping sync.Mutex
+	// state has each writer's files, by its folder.
+	state map[string]contents
 }
 
 func newCrasher(t *testing.T, worker int) *crasher {
-	c := &crasher{kind: "Postgres", faults: faults, state: contents{}}
+	c := &crasher{kind: "Postgres", faults: faults, state: map[string]contents{"own": {}, "peer": {}}}
 	if worker%3 == 2 {
 		c.kind, c.database = "SQLite", newSQLite(t)
 		c.faults = slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return f.postgres })
@@ -128,8 +144,12 @@ func newCrasher(t *testing.T, worker int) *crasher {
 		c.server, c.database = newCluster(t, "shared_buffers=16MB")
 		c.network = c.relay()
 	}
-	c.m = c.newHost().mount("ns")
-	c.m.sh("mkdir a b; sync .")
+	need(t, slices.Contains([]string{"exclusive", "shared", "both"}, *crashMounts), "-mounts to be exclusive, shared or both")
+	if *crashMounts == "shared" || *crashMounts == "both" && worker/3%2 == 1 {
+		c.kind, c.flags, c.peer = c.kind+", shared", []string{"--shared"}, c.newHost().share()
+	}
+	c.m = c.newHost().mount("ns", c.flags...)
+	c.m.sh("mkdir -p {own,peer}/{a,b}; sync .")
 	return c
 }
 
@@ -144,86 +164,87 @@ func (c *crasher) pause(longest time.Duration) {
 	time.Sleep(time.Duration(c.random.Int64N(int64(longest))))
 }
 
-func (c *crasher) takeOver() (old *mount) {
-	old, c.m = c.m, c.newHost().mount("ns", "--takeover")
+func (c *crasher) takeOver(flags ...string) (old *mount) {
+	old, c.m = c.m, c.newHost().mount("ns", append([]string{"--takeover"}, flags...)...)
 	return old
+}
+
+// shareAgain follows a takeover, which puts the peer out too.
+func (c *crasher) shareAgain() {
+	c.peer.ends(exitOwned)
+	c.m = c.m.remount(c.flags...)
+	c.peer, c.peerOutcome = c.newHost().share(), keepAcknowledged
+}
+
+// freezeBesidePeer keeps m frozen until the peer has written. It is lost only if it had the lease.
+func (c *crasher) freezeBesidePeer() {
+	c.stepping.Lock() // see team for why no file may be open
+	c.freeze(c.m)
+	c.stepping.Unlock()
+	c.peer.sh("sleep 0.2; touch .; sync .")
+	c.m.thaw()
+	if c.m.host.shell(c.m.dir, "touch .; fsmount flush .").wait() != 0 {
+		c.m.ends(exitOwned)
+		c.m = c.newHost().share()
+	}
 }
 
 func (c *crasher) survive(f fault, n int) {
 	t := c.t
 	c.deadline.Reset(testDeadline)
 	c.random = rand.New(rand.NewPCG(*seed, uint64(n)))
-	history := newRecord(c.state)
 	defer func() {
 		if t.Failed() {
 			t.Logf("at fault %d (%s on %s) of -seed %d", n, f.name, c.kind, *seed)
 		}
 	}()
 
-	due, over := make(chan struct{}), new(atomic.Bool)
-	writer := c.startWriter(history, due, over)
+	over := new(atomic.Bool)
+	writers := []*writer{c.startWriter(c.m, "own", &c.stepping, over)}
+	if c.peerOutcome = unnoticed; c.peer != nil {
+		writers = append(writers, c.startWriter(c.peer.fresh(), "peer", new(sync.Mutex), over))
+	}
 	select {
-	case <-due:
-	case <-writer.done:
-		t.Fatalf("before the fault: %v", writer.err)
+	case <-writers[0].due:
+	case <-writers[0].done:
+		t.Fatalf("before the fault: %v", writers[0].err)
 	}
 	c.pause(3 * time.Millisecond)
 	f.inject(c)
 	over.Store(true)
-	err := writer.result()
 
-	promised := history.acknowledged
-	switch f.outcome {
-	case unnoticed:
-		must(t, err)
-		c.m.stop()
-		c.m = c.newHost().mount("ns")
-	case keepSynced:
-		promised = history.synced
+	promised := []int{writers[0].promised(f.outcome)}
+	if c.peer != nil {
+		promised = append(promised, writers[1].promised(c.peerOutcome))
 	}
-	files := c.m.tree()
-	c.state = contents{}
-	for name, found := range files {
-		if !found.isDir() {
-			c.state[name] = []byte(found.content)
+	if f.outcome == unnoticed {
+		c.m.stop()
+		c.m = c.newHost().mount("ns", c.flags...)
+	}
+	if c.peer != nil {
+		team{c.m, c.peer}.agree()
+	}
+	for i, w := range writers {
+		c.state[w.folder] = contents{}
+		for name, found := range c.m.in(w.folder).tree() {
+			if !found.isDir() {
+				c.state[w.folder][name] = []byte(found.content)
+			}
+		}
+		if err := w.check(c.state[w.folder], promised[i]); err != nil {
+			t.Fatalf("%s: %v", w.folder, err)
 		}
 	}
-	must(t, history.check(c.state, promised))
 	c.m.sync()
-	equal(t, "usage", c.m.host.usage("ns"), files.recount())
+	if counted := c.m.tree().recount(); c.peer == nil {
+		equal(t, "usage", c.m.host.usage("ns"), counted)
+	} else { // a file that a dead mount had deleted counts until that is expelled
+		eventually(t, "the usage is that of the files", func() bool { return c.m.host.usage("ns") == counted })
+	}
 	c.m.host.ok("fsck")
 	for _, dir := range mountsUnder(c.root) {
-		if dir != c.m.dir {
+		if dir != c.m.dir && (c.peer == nil || dir != c.peer.dir) {
 			must(t, unix.Unmount(dir, unix.MNT_DETACH)) // a lost host's
 		}
 	}
-}
-
-// startWriter works until its first error, or until shortly after the fault is over.
-// It closes due at the step where the fault should strike.
-func (c *crasher) startWriter(history *record, due chan struct{}, over *atomic.Bool) *call {
-	random := rand.New(rand.NewPCG(c.random.Uint64(), 0))
-	root, err := os.Open(c.m.dir)
-	must(c.t, err)
-	return begin(c.t, func() error {
-		defer root.Close()
-		strike := 5 + random.IntN(60)
-		for i, left := 0, 15; left > 0; i++ {
-			if i == strike {
-				close(due)
-			}
-			if err := history.try(history.nextStep(random), int(root.Fd())); err != nil {
-				return err
-			}
-			switch {
-			case over.Load():
-				left--
-			case i > strike+50:
-				time.Sleep(10 * time.Millisecond) // keeps the record small through a slow fault
-			case random.IntN(40) == 0:
-				time.Sleep(time.Duration(random.IntN(120)) * time.Millisecond) // lets background commits in
-			}
-		}
-		return nil
-	})
 }

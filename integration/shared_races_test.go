@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,7 +20,10 @@ var teamJobs = []struct{ name, setup, job, check, want string }{
 		wc -l < log; grep -axE '[0-2]-[0-9]+ is a line that will cross a page boundary' log | sort -u | wc -l`, "300 300"},
 	{"appends-kept-open", ":", `
 		for i in $(seq 30); do printf '%05000d\n' "1$ME$i"; sleep 0.003; done | dd of=log bs=5001 iflag=fullblock oflag=append conv=notrunc status=none`, `
-		wc -c < log; grep -axE '[0-9]{5000}' log | wc -l`, "450090 90"},
+		wc -c < log; grep -axE '0+1[0-9]+' log | awk 'length == 5000' | sort -u | wc -l`, "450090 90"},
+	{"large-appends", ":", `
+		head -c 4000000 /dev/zero | tr '\0' $ME | dd of=log bs=1000000 iflag=fullblock oflag=append conv=notrunc status=none`, `
+		split -b 1000000 --filter='tr -s 0-2; echo' log | sort`, "0 0 0 0 1 1 1 1 2 2 2 2"},
 	{"claims", "mkdir todo 0 1 2; cd todo; touch $(seq 40)", `
 		for i in $(seq 40); do if mv todo/$i $ME/ 2>/dev/null; then echo $i >> claims; fi; done`, `
 		wc -l < claims; sort -u claims | wc -l; find 0 1 2 -type f | wc -l; ls todo`, "40 40 40"},
@@ -48,23 +52,23 @@ func TestSharedTools(t *testing.T) {
 	onBoth(t, func(t *testing.T, db *database) { db.team(3).doJobs() })
 }
 
-func TestSharedToolsThroughPgBouncer(t *testing.T) { newPooled(t).team(3).doJobs("sqlite", "git") }
+func TestSharedToolsThroughPgBouncer(t *testing.T) { newPooled(t).team(3).doJobs("counter", "claims", "sqlite") }
 
-func (mounts team) doJobs(except ...string) {
+// doJobs does the named jobs, or all.
+func (mounts team) doJobs(only ...string) {
 	for _, m := range mounts {
 		m.sh("git config --global user.name test; git config --global user.email test@example.com")
 	}
 	for _, job := range teamJobs {
-		if strings.Contains(strings.Join(except, " "), job.name) {
+		if only != nil && !slices.Contains(only, job.name) {
 			continue
 		}
-		start, here := time.Now(), mounts.in(job.name)
+		here := mounts.in(job.name)
 		here[0].sh(job.setup)
 		here.agree()
 		here.each(job.job)
 		m := here.agree()
 		equal(m.t, job.name, strings.Join(strings.Fields(m.sh(job.check)), " "), job.want)
-		m.t.Logf("%s took %v", job.name, time.Since(start))
 	}
 }
 
