@@ -42,7 +42,7 @@ func (s *shared) Create(cancel <-chan struct{}, in *fuse.CreateIn, name string, 
 	status := s.fs.make(c, &in.InHeader, name, tree.Spec{Mode: store.TypeRegular | in.Mode&^store.TypeMask}, &out.EntryOut)
 	switch {
 	case status == fuse.Status(syscall.EEXIST) && in.Flags&unix.O_EXCL == 0:
-		c.tree.ExpectRetry()
+		c.tree.ExpectRetry(c)
 		return fuse.Status(syscall.ESTALE) // another mount has just made it, so it is to be opened
 	case !status.Ok():
 		return status

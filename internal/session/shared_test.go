@@ -131,6 +131,19 @@ func TestFileReplacedAfterItsLookupIsLookedUpAgain(t *testing.T) {
 	r.stale("opening it, with nothing kept to write to", a.Tree().Open(r.ctx, old, true))
 }
 
+func TestLeaseStaysForASlowRetry(t *testing.T) {
+	r := newRig(t)
+	a := r.member()
+	a.Tree().ExpectRetry(r.asThread(1))
+	start := time.Now()
+	r.must(r.store.Ask(r.ctx, r.id, store.Request{ID: store.NewToken(), Kind: store.Pass}))
+	r.must(r.add(a.Tree(), "file", "by another thread"))
+	r.eventually("it hands over", a.Tree().IsAway)
+	if kept := time.Since(start); kept < 250*time.Millisecond {
+		t.Fatalf("the lease was kept for only %s", kept)
+	}
+}
+
 func TestOrphanIsDroppedAfterAReload(t *testing.T) {
 	r := newRig(t)
 	a := r.member()

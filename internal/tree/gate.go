@@ -27,8 +27,10 @@ type gate struct {
 	away bool
 	// held counts the changes that have waited for the lease, and are not yet made.
 	held atomic.Int32
-	// lastChange is when one was last let in, and retryBy when the kernel will have repeated a call.
-	lastChange, retryBy time.Time
+	// lastChange is when one was last let in.
+	lastChange time.Time
+	// retries says by when the kernel will have repeated each caller's call.
+	retries map[uint32]time.Time
 	// midAppend has the files whose last append may be only the first part of a write.
 	midAppend map[store.Ino]time.Time
 }

@@ -24,6 +24,8 @@ func (t *Tree) Lookup(ctx context.Context, parent store.Ino, name string) (inode
 			inode, dir.dir.byName[name].replaced = n.Inode, false
 			n.lookedUp(t.gate.away)
 			t.hold(n)
+		} else {
+			t.gate.noteRetry(ctx)
 		}
 		return err
 	})

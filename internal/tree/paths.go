@@ -2,6 +2,7 @@ package tree
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"syscall"
 	"time"
@@ -12,8 +13,10 @@ import (
 // A Shared tree answers lookups without the lease, so the path by which a call reached
 // an inode may be out of date. ESTALE has the kernel walk it again, which it does only once.
 const (
-	// retryWithin is how long the lease is kept for that.
-	retryWithin = 25 * time.Millisecond
+	// The lease is kept for that: for up to slowRetry, since a busy host may not run the caller, but
+	// only for quickRetry once it may have finished.
+	slowRetry  = 500 * time.Millisecond
+	quickRetry = 25 * time.Millisecond
 	// doubtFor is how long calls may go on arriving by a path that has been found out of date.
 	doubtFor = time.Second
 	// deepestDoubt bounds the directories above an inode that are checked.
@@ -22,6 +25,12 @@ const (
 
 // Caller is the key of a context's value that tells the calling thread from others, as a uint32.
 type Caller struct{}
+
+// callerOf is zero for all threads that cannot be told apart.
+func callerOf(ctx context.Context) uint32 {
+	caller, _ := ctx.Value(Caller{}).(uint32)
+	return caller
+}
 
 // doubt lists the callers that have been sent back from an inode. Each is let through the next time,
 // since a walk from a working directory or an open file comes to the same place with no new lookup.
@@ -61,7 +70,7 @@ func (n *node) sendsBack(ctx context.Context, waited bool) bool {
 		n.unnamed, n.doubt = false, nil
 		return false
 	}
-	caller, _ := ctx.Value(Caller{}).(uint32)
+	caller := callerOf(ctx)
 	if slices.Contains(n.doubt.callers, caller) {
 		return waited
 	}
@@ -70,10 +79,28 @@ func (n *node) sendsBack(ctx context.Context, waited bool) bool {
 }
 
 // ExpectRetry keeps the lease here while the kernel repeats a call.
-func (t *Tree) ExpectRetry() {
+func (t *Tree) ExpectRetry(ctx context.Context) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.gate.retryBy = time.Now().Add(retryWithin)
+	if t.gate.retries == nil {
+		t.gate.retries = map[uint32]time.Time{}
+	}
+	t.gate.retries[callerOf(ctx)] = time.Now().Add(slowRetry)
+}
+
+// noteRetry stops waiting long for a caller that has come back with a change, or found its name missing.
+func (g *gate) noteRetry(ctx context.Context) {
+	if len(g.retries) > 0 {
+		caller := callerOf(ctx)
+		if soon := time.Now().Add(quickRetry); g.retries[caller].After(soon) {
+			g.retries[caller] = soon
+		}
+	}
+}
+
+func (g *gate) expectsRetry() bool {
+	maps.DeleteFunc(g.retries, func(_ uint32, by time.Time) bool { return time.Now().After(by) })
+	return len(g.retries) > 0
 }
 
 // named returns an inode that is about to be changed through a name, or through an open file.

@@ -69,7 +69,7 @@ func (t *Tree) TakeBack(until time.Time) {
 func (t *Tree) Activity() (last time.Time, owed bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.gate.lastChange, t.gate.held.Load() > 0 || time.Now().Before(t.gate.retryBy)
+	return t.gate.lastChange, t.gate.held.Load() > 0 || t.gate.expectsRetry()
 }
 
 // Exclusively calls decide, with the tree locked, when it has the lease and so knows the newest state.

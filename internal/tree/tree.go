@@ -213,6 +213,7 @@ func (t *Tree) mutate(ctx context.Context, build func(c *Change) error, byPath .
 			return err
 		}
 		if t.gate.lastChange = now; t.opts.Shared {
+			t.gate.noteRetry(ctx)
 			if err := t.checkPaths(ctx, byPath, held); err != nil {
 				return err
 			}
@@ -232,7 +233,7 @@ func (t *Tree) mutate(ctx context.Context, build func(c *Change) error, byPath .
 	}
 	err := t.run(ctx, attempt)
 	if t.opts.Shared && errors.Is(err, syscall.ESTALE) {
-		t.ExpectRetry()
+		t.ExpectRetry(ctx)
 	}
 	if held {
 		t.gate.held.Add(-1)
