@@ -107,8 +107,13 @@ func (h *Holder) needsLease() bool { return h.tree.NeedsLease() || h.member.need
 
 // follow catches up with what others have committed, and tells the kernel.
 func (h *Holder) follow(ctx context.Context) error {
+	base := h.tree.Stats().Base
 	stale, head, err := h.tree.CatchUp(ctx)
-	if err != nil {
+	if err == nil && stale.Reloaded {
+		err = h.checkLineage(ctx, base)
+	}
+	if h.loseOn(err); err != nil {
+		h.tree.Unveil()
 		return err
 	}
 	h.show(stale, func() {})
@@ -118,6 +123,18 @@ func (h *Holder) follow(ctx context.Context) error {
 		signal(h.member.nudged) // it has been expelled
 	}
 	return nil
+}
+
+// checkLineage returns ErrMoved if a commit was lost rather than collected. Inode
+// numbers would then be given out again, and open files would become other files.
+func (h *Holder) checkLineage(ctx context.Context, base store.Moment) error {
+	from, err := h.db.forever.Commits(ctx, h.id, base.Seq, 1)
+	if err != nil { // the tree has moved on, so there is no asking again
+		h.fail(fmt.Errorf("%w: %w", ErrLost, err))
+	} else if len(from) == 0 || from[0].Seq == base.Seq && from[0].Moment != base {
+		return store.ErrMoved
+	}
+	return err
 }
 
 // regain gets the lease, and resumes the tree. It fails only if the session ends.

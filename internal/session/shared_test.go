@@ -3,6 +3,7 @@ package session_test
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/fsmount/fsmount/internal/session"
 	"github.com/fsmount/fsmount/internal/tree"
 	"github.com/fsmount/fsmount/store"
+	"github.com/fsmount/fsmount/store/sqlite"
 )
 
 var rootLock = locks.Lock{Ino: store.Root, Last: locks.End, Write: true, Flock: true}
@@ -162,5 +164,51 @@ func TestOrphanIsDroppedAfterAReload(t *testing.T) {
 	a.Tree().Forget(ino, 2)
 	if used := a.Tree().Stats().Usage.Bytes; used != 2 {
 		t.Fatalf("%d bytes are charged; want 2", used)
+	}
+}
+
+// rewound is a store whose calls go to a backup, once there is one.
+type rewound struct {
+	store.Store
+	backup atomic.Pointer[sqlite.Store]
+}
+
+func (s *rewound) now() store.Store {
+	if backup := s.backup.Load(); backup != nil {
+		return backup
+	}
+	return s.Store
+}
+
+func (s *rewound) Load(ctx context.Context, q store.Query) (*store.Rows, error) {
+	return s.now().Load(ctx, q)
+}
+
+func (s *rewound) Commits(ctx context.Context, id store.ID, from int64, limit int) ([]store.Commit, error) {
+	return s.now().Commits(ctx, id, from, limit)
+}
+
+func TestMemberWithoutTheLeaseNoticesARestoredBackup(t *testing.T) {
+	r := newRig(t)
+	backup, err := sqlite.Open(r.ctx, filepath.Join(t.TempDir(), "backup"))
+	r.must(err)
+	t.Cleanup(func() { r.must(backup.Close()) })
+	_, err = backup.Create(r.ctx, store.Seed{
+		Name: spaceName, Namespace: r.id.Namespace, Commit: store.NewToken(), Root: tree.RootInode(store.Time{}),
+	})
+	r.must(err)
+	s := &rewound{Store: r.store}
+	r.store = s
+	a := r.member()
+	r.must(r.add(a.Tree(), "file", "after the backup"))
+	r.eventually("it lets the lease go", a.Tree().IsAway)
+	s.backup.Store(backup)
+	defer s.backup.Store(nil)
+	select {
+	case <-a.Done():
+	case <-time.After(5 * time.Second):
+	}
+	if !errors.Is(a.Err(), session.ErrLost) {
+		t.Fatalf("the session's error is %v; want ErrLost", a.Err())
 	}
 }

@@ -20,6 +20,8 @@ type Stale struct {
 	Grown []Growth
 	// Moved has the new paths of directories.
 	Moved []string
+	// Reloaded says that the tree's commit was no longer there to compare with.
+	Reloaded bool
 }
 
 // Add takes in what a later CatchUp has found.
@@ -68,7 +70,7 @@ func (t *Tree) reload(ctx context.Context) (Stale, store.Head, error) {
 		}
 	}
 	stale := t.advance(rows)
-	if t.opts.Shared { // nothing now tells its own from the others'
+	if stale.Reloaded = true; t.opts.Shared { // nothing now tells its own from the others'
 		t.leaveOrphans(false)
 	}
 	return stale, rows.Head, nil
