@@ -69,10 +69,14 @@ func (t *Tree) reload(ctx context.Context) (Stale, store.Head, error) {
 			rows.Before.Entries = append(rows.Before.Entries, store.Entry{Parent: n.Ino, Name: name})
 		}
 	}
-	stale := t.advance(rows)
-	if stale.Reloaded = true; t.opts.Shared { // nothing now tells its own from the others'
-		t.leaveOrphans(false)
+	// Every orphan now looks as if another mount had just changed it.
+	for _, n := range t.orphans {
+		if _, departed := t.departed[n.Ino]; !departed && !n.foreign {
+			defer func() { n.foreign = false }()
+		}
 	}
+	stale := t.advance(rows)
+	stale.Reloaded = true
 	return stale, rows.Head, nil
 }
 

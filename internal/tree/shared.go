@@ -81,10 +81,6 @@ func (t *Tree) Exclusively(ctx context.Context, decide func() error) error {
 func (t *Tree) LeaveOrphans(leave bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.leaveOrphans(leave)
-}
-
-func (t *Tree) leaveOrphans(leave bool) {
 	for _, n := range t.orphans {
 		n.foreign = leave && n.refs == 0
 	}
