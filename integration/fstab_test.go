@@ -53,6 +53,9 @@ func TestMountByFstab(t *testing.T) {
 
 		mount -s -t fsmount thread/42 work -o 'db-file="db,url",wait=10s,unheard-of'
 		fsmount unmount work
+		mount -t fsmount thread/42 work -o 'db-file="db,url",share'
+		fsmount status work --json | grep -qE '"shared": ?true'
+		fsmount unmount work
 		mount -r -t fsmount thread/42 work -o 'db-file="db,url"'
 		cat work/file
 		exits 1 touch work/other`)

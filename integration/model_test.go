@@ -21,9 +21,11 @@ func TestModel(t *testing.T) {
 	})
 }
 
+func TestSharedModel(t *testing.T) { runModel(t, newPostgres(t).host(), 3, *modelSteps/4, "--shared") }
+
 // runModel does the same random operations in a mount and on the local disk.
-func runModel(t *testing.T, h *host, stream uint64, steps int) {
-	m := h.mount("model")
+func runModel(t *testing.T, h *host, stream uint64, steps int, flags ...string) {
+	m := h.mount("model", flags...)
 	subject, disk := newSide(m.dir), newSide(h.folder("disk"))
 	var history []string
 	t.Cleanup(func() {
@@ -51,9 +53,9 @@ func runModel(t *testing.T, h *host, stream uint64, steps int) {
 		if step%750 == 0 || step == steps {
 			subject.closeAll()
 			disk.closeAll()
-			m = m.remountUnchanged()
+			m = m.remountUnchanged(flags...)
 			// Once more, so that the next operations meet a tree that is not loaded.
-			m = m.remount()
+			m = m.remount(flags...)
 			history = append(history, "remount")
 		}
 	}

@@ -116,6 +116,7 @@ func TestSharedAndExclusiveRefuseEachOther(t *testing.T) {
 		h.refusesToMount("ns", exitOwned, "add --shared", mounts[1].dir)
 		h.fsmount("drop", "ns", "--yes").exits(exitOwned)
 		mentions(t, h.ok("namespaces"), "2 shared mounts")
+		mentions(t, h.ok("status", mounts[0].dir), "shared\n")
 
 		mounts[1].write("f", "unsynced")
 		alone = h.mount("ns", "--takeover")

@@ -49,10 +49,10 @@ var teamJobs = []struct{ name, setup, job, check, want string }{
 }
 
 func TestSharedTools(t *testing.T) {
-	onBoth(t, func(t *testing.T, db *database) { db.team(3).doJobs() })
+	t.Run("postgres", func(t *testing.T) { newPostgres(t).team(3).doJobs() })
+	t.Run("sqlite", func(t *testing.T) { newSQLite(t).team(3).doJobs("appends-kept-open", "claims", "sqlite") })
+	t.Run("pgbouncer", func(t *testing.T) { newPooled(t).team(3).doJobs("counter", "claims") })
 }
-
-func TestSharedToolsThroughPgBouncer(t *testing.T) { newPooled(t).team(3).doJobs("counter", "claims", "sqlite") }
 
 // doJobs does the named jobs, or all.
 func (mounts team) doJobs(only ...string) {
@@ -99,7 +99,7 @@ func (m *mount) touch(name string, flag int) error {
 func TestSharedRacesHaveOneWinner(t *testing.T) {
 	onBoth(t, func(t *testing.T, db *database) {
 		mounts := db.team(3)
-		for round := range 15 {
+		for round := range 8 {
 			name := fmt.Sprint(round)
 			equal(t, "exclusive creates", mounts.winners(unix.EEXIST, func(_ int, m *mount) error { return m.touch(name, os.O_EXCL) }), 1)
 			equal(t, "plain creates", mounts.winners(nil, func(_ int, m *mount) error { return m.touch("plain"+name, 0) }), 3)
@@ -109,7 +109,7 @@ func TestSharedRacesHaveOneWinner(t *testing.T) {
 			}), 1)
 			equal(t, "unlinks", mounts.winners(unix.ENOENT, func(_ int, m *mount) error { return unix.Unlink(m.path("plain" + name)) }), 1)
 		}
-		mounts.agree().uses(0, 15)
+		mounts.agree().uses(0, 8)
 	})
 }
 

@@ -114,6 +114,8 @@ func optionFlags(options []string, sloppy bool) (flags []string, err error) {
 		case slices.Contains(inertOptions, name) || strings.HasPrefix(strings.ToLower(name), "x-"):
 		case name == "ro":
 			flags = append(flags, "--read-only")
+		case option == "share": // mount(8) keeps "shared" for itself
+			flags = append(flags, "--shared")
 		case name == "db":
 			return nil, usagef("every user can read fstab and command lines: put the URL in a file, and give db-file=PATH")
 		case name == "remount":

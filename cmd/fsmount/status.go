@@ -94,6 +94,8 @@ func (r statusReport) rows() (rows [][]string) {
 	}
 	if r.ReadOnly {
 		add("access", "read-only")
+	} else if r.Shared {
+		add("access", "shared")
 	}
 	add("unsaved", "%s, for %v", formatBytes(r.UnsavedBytes), seconds(r.UnsavedSeconds))
 	add("commits", "%d, taking %v on average", r.Commits, seconds(r.CommitSeconds.Sum/float64(max(r.CommitSeconds.Count, 1))))
