@@ -36,10 +36,21 @@ func startServer(ctx context.Context, url string, rtt time.Duration) (s *server,
 	if s.conn, err = pgx.Connect(ctx, s.url); err != nil {
 		return s, err
 	}
+	if s.cluster != nil {
+		if err := s.breakIn(ctx); err != nil {
+			return s, err
+		}
+	}
 	if s.direct, err = ping(ctx, s.url); err != nil || rtt == 0 {
 		return s, err
 	}
 	return s, s.calibrate(ctx, rtt)
+}
+
+// breakIn leaves a new server with WAL files to reuse, as one in service has. Otherwise whichever target came first would pay for making them.
+func (s *server) breakIn(ctx context.Context) error {
+	_, err := s.conn.Exec(ctx, "SELECT count(pg_logical_emit_message(false, 'bench', repeat('x', 1 << 20))) FROM generate_series(1, 400); CHECKPOINT")
+	return err
 }
 
 // calibrate takes the relay's own cost off its delay, and measures the result.
