@@ -14,9 +14,7 @@ package session
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -143,37 +141,6 @@ func (db *DB) head(ctx context.Context, q store.Query) (store.Head, error) {
 		return store.Head{}, err
 	}
 	return rows.Head, nil
-}
-
-// inlineContent is the most content that travels in a commit. More is sent ahead, which is quicker.
-const inlineContent = 256 << 10
-
-// send commits a batch, to which it adds the author.
-func (db *DB) send(ctx context.Context, s store.Store, b store.Batch) error {
-	b.Author = db.Author
-	size := 0
-	for i := range b.Blocks {
-		size += len(b.Blocks[i].Data)
-	}
-	if size <= inlineContent {
-		return s.Commit(ctx, &b)
-	}
-	// Named after its first blob, a stage is the same on every attempt, and no other batch's.
-	blocks, stage := b.Blocks, b.Blocks[0].Blob
-	b.Blocks, b.Stages = nil, append(slices.Clip(b.Stages), stage)
-	for attempt := 1; ; attempt++ {
-		if err := s.Stage(ctx, b.Namespace, stage, blocks); err != nil {
-			return fmt.Errorf("sending content: %w", err)
-		}
-		// A stage is not durable by itself, so a crash of the database can lose it.
-		err := s.Commit(ctx, &b)
-		if isContention(err) {
-			_ = s.Unstage(ctx, b.Namespace, []store.Token{stage}) // it expires by itself
-		}
-		if !errors.Is(err, store.ErrStageLost) || attempt == 5 {
-			return err
-		}
-	}
 }
 
 // sleep waits for d, or until ctx ends.

@@ -20,7 +20,7 @@ import (
 
 const (
 	// A stage is sent once it has this many bytes or blobs.
-	stageBytes = 2 << 20
+	stageBytes = 1 << 20
 	stageBlobs = 2000
 	// stagesInFlight keeps the database busy while the next stage is read.
 	stagesInFlight = 2
