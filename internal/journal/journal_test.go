@@ -172,3 +172,23 @@ func FuzzReader(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyOldEmptyFoldersWithoutADescriptionAreRemoved(t *testing.T) {
+	state := t.TempDir()
+	for name, kept := range map[string]bool{"old": false, "new": true, "old with changes": true} {
+		dir := filepath.Join(state, "journals", name)
+		err := os.MkdirAll(dir, 0o700)
+		if name == "old with changes" {
+			err = errors.Join(err, os.WriteFile(filepath.Join(dir, "a"), []byte("x"), 0o600))
+		}
+		if name != "new" {
+			err = errors.Join(err, os.Chtimes(dir, time.Time{}, time.Now().Add(-2*time.Hour)))
+		}
+		if _, failed := Left(state); errors.Join(err, failed) != nil {
+			t.Fatal(err, failed)
+		}
+		if _, err := os.Stat(dir); (err == nil) != kept {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

@@ -91,9 +91,21 @@ func Left(stateDir string) (left []About, err error) {
 	for _, id := range ids {
 		if j, failed := Open(stateDir, id); failed == nil { // the rest are in use, or for whoever needs them to report
 			left, err = append(left, j.About), errors.Join(err, j.Close())
+		} else if errors.Is(failed, fs.ErrNotExist) {
+			removeRubbish(filepath.Join(stateDir, folder, id))
 		}
 	}
 	return left, err
+}
+
+// removeRubbish deletes a folder with no description, unless it may still be in the making.
+func removeRubbish(dir string) {
+	j := &Journal{Dir: dir}
+	if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > time.Hour {
+		if size, _ := j.Size(); size == 0 { // a power cut can take the description and leave the changes
+			_ = os.RemoveAll(dir) // the next look tries again
+		}
+	}
 }
 
 // Size returns the journal's bytes, and when it was last written.
