@@ -162,7 +162,7 @@ paths:
       x-access: write
       description: |
         Agno's append. Add each line of the body that is not empty, on a line of its own.
-        If none is left, nothing is written or made. A file that is then missing has size, mtime and version 0.
+        If none is left, nothing is written or made. A file that is then missing has size 0, a null version and no mtime.
       parameters:
         - $ref: "#/components/parameters/path"
         - {name: unique, in: query, schema: {type: boolean}, description: "Leave out repeats, and lines that the file has."}
@@ -841,15 +841,21 @@ components:
         size: {type: integer}
         mtime: {type: integer, description: "Milliseconds since 1970."}
         mode: {type: integer, description: "The permissions."}
-        version: {type: integer, description: "Changes with the content, and never repeats for a path. 0 in a dir: database."}
+        version: {type: [integer, "null"], description: "Changes with the content, and never repeats for a path. Null in a dir: database."}
         target: {type: string, description: "A symbolic link's."}
     Appended:
       type: object
       additionalProperties: false
-      required: [file, records]
+      required: [path, size, version, records]
       properties:
-        file: {$ref: "#/components/schemas/File"}
-        records: {type: integer}
+        path: {type: string}
+        size: {type: integer}
+        version: {type: [integer, "null"]}
+        records: {type: integer, description: "How many lines were added."}
+        name: {type: string}
+        kind: {type: string, enum: [file, dir, symlink, other]}
+        mtime: {type: integer}
+        mode: {type: integer}
     Removed:
       type: object
       additionalProperties: false
