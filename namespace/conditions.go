@@ -11,6 +11,7 @@ type WriteOption func(*conditions)
 type conditions struct {
 	version, size *int64
 	noClobber     bool
+	test          func(*Reader) error
 }
 
 // IfVersion requires the file to be at this version (*VersionError). A missing file is at none.
@@ -21,6 +22,9 @@ func NoClobber() WriteOption { return func(c *conditions) { c.noClobber = true }
 
 // ExpectSize requires content of exactly this length (ErrWrongSize), which catches input that was cut off.
 func ExpectSize(size int64) WriteOption { return func(c *conditions) { c.size = &size } }
+
+// Provided requires that test returns nil, on the state that the write is about to change.
+func Provided(test func(*Reader) error) WriteOption { return func(c *conditions) { c.test = test } }
 
 func conditionsOf(options []WriteOption) (c conditions) {
 	for _, set := range options {
@@ -36,6 +40,11 @@ func (w *Writer) check(path string, content Content, c conditions) error {
 		return fmt.Errorf("%w: it has more than %d bytes", ErrWrongSize, *c.size)
 	default:
 		return fmt.Errorf("%w: it ended after %d of %d bytes", ErrWrongSize, content.Size(), *c.size)
+	}
+	if c.test != nil {
+		if err := c.test(&w.Reader); err != nil {
+			return err
+		}
 	}
 	if c.noClobber {
 		switch there, err := w.to.Lstat(path); {

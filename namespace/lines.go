@@ -10,6 +10,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/fsmount/fsmount/internal/volume"
@@ -164,4 +165,18 @@ func replaceLines(data []byte, start, end int, text string) ([]byte, error) {
 		edited = bytes.TrimSuffix(edited, []byte("\n"))
 	}
 	return edited, nil
+}
+
+// ParseLineRange reads START:END, of which either may be left out, or one line's number.
+func ParseLineRange(span string) (start, end int, err error) {
+	from, to, isRange := strings.Cut(span, ":")
+	if !isRange {
+		to = from
+	}
+	start, badStart := strconv.Atoi(cmp.Or(from, "1"))
+	end, badEnd := strconv.Atoi(cmp.Or(to, strconv.Itoa(LastLine)))
+	if badStart != nil || badEnd != nil {
+		return 0, 0, errorOf(ErrBadRange, "%.40q and %.40q are not both line numbers", from, to)
+	}
+	return start, end, nil
 }

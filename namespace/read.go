@@ -79,6 +79,17 @@ func (n *Namespace) List(ctx context.Context, dir string, depth int) ([]FileInfo
 	return view(ctx, n, Hint{Path: dir}, func(r *Reader) ([]FileInfo, error) { return r.List(dir, depth) })
 }
 
+// ListPath is List, except that anything but a folder lists as itself, as in ls.
+func (n *Namespace) ListPath(ctx context.Context, path string, depth int) ([]FileInfo, error) {
+	return view(ctx, n, Hint{Path: path}, func(r *Reader) ([]FileInfo, error) {
+		if infos, err := r.List(path, depth); !errors.Is(err, ErrNotDir) {
+			return infos, err
+		}
+		info, err := r.Lstat(path)
+		return []FileInfo{info}, err
+	})
+}
+
 // Usage returns what the namespace holds, and its limits.
 func (n *Namespace) Usage(ctx context.Context) (usage quota.Usage, limits quota.Limits, err error) {
 	err = n.View(ctx, Hint{}, func(r *Reader) (err error) {

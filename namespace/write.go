@@ -69,6 +69,28 @@ func (n *Namespace) AppendFrom(ctx context.Context, path string, r io.Reader) (F
 	return n.stream(ctx, path, r, func(w *Writer, c Content) error { return w.Append(path, c) })
 }
 
+// AppendLineFrom is AppendLine for a stream.
+func (n *Namespace) AppendLineFrom(ctx context.Context, path string, r io.Reader) (FileInfo, error) {
+	line := &lineEnder{r, *strings.NewReader("\n")}
+	return n.AppendFrom(ctx, path, io.MultiReader(line, &line.end))
+}
+
+// lineEnder passes a stream on, and keeps in end the LF that it lacks so far.
+type lineEnder struct {
+	r   io.Reader
+	end strings.Reader
+}
+
+func (l *lineEnder) Read(buf []byte) (int, error) {
+	n, err := l.r.Read(buf)
+	if n > 0 && buf[n-1] == '\n' {
+		l.end.Reset("")
+	} else if n > 0 {
+		l.end.Reset("\n")
+	}
+	return n, err
+}
+
 // stream takes in r, and then has use put it in the file at path.
 func (n *Namespace) stream(ctx context.Context, path string, r io.Reader, use func(*Writer, Content) error) (FileInfo, error) {
 	start, err := n.readStart(path, r)

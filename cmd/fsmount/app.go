@@ -65,7 +65,7 @@ func (a *app) addFlags(root *cobra.Command) {
 // start runs before every command.
 func (a *app) start(cmd *cobra.Command, _ []string) error {
 	// An unset shell variable must not send a script to the default.
-	for _, name := range []string{"db", "db-file", "work-dir", "state-dir", "dir"} {
+	for _, name := range []string{"db", "db-file", "work-dir", "state-dir", "dir", "secret-file"} {
 		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
 		}
@@ -118,6 +118,11 @@ func interruptible() (context.Context, context.CancelFunc) {
 
 // withDB opens the database for use, until a signal.
 func (a *app) withDB(use func(ctx context.Context, db *namespace.DB) error) error {
+	return a.withTunedDB(namespace.Options{}, use)
+}
+
+// withTunedDB is withDB with those options that the common flags do not set.
+func (a *app) withTunedDB(o namespace.Options, use func(ctx context.Context, db *namespace.DB) error) error {
 	defaults, err := defaultLimits()
 	if err != nil {
 		return err
@@ -128,7 +133,8 @@ func (a *app) withDB(use func(ctx context.Context, db *namespace.DB) error) erro
 	}
 	ctx, stop := interruptible()
 	defer stop()
-	db, err := namespace.Open(ctx, url, namespace.Options{Logger: a.logger(zap.WarnLevel), Defaults: defaults.With(a.newLimits), Label: a.label})
+	o.Logger, o.Defaults, o.Label = a.logger(zap.WarnLevel), defaults.With(a.newLimits), a.label
+	db, err := namespace.Open(ctx, url, o)
 	if err != nil {
 		return err
 	}

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fsmount/fsmount/internal/report"
 	"github.com/fsmount/fsmount/namespace"
 	"github.com/fsmount/fsmount/quota"
 )
@@ -73,37 +73,12 @@ func (c fileCall) stdin() io.Reader {
 	return r
 }
 
-// fileReport describes a path.
-type fileReport struct {
-	Path string `json:"path"`
-	Name string `json:"name"`
-	Kind string `json:"kind"`
-	Size int64  `json:"size"`
-	// Mtime is in milliseconds since 1970.
-	Mtime int64  `json:"mtime"`
-	Mode  uint32 `json:"mode"`
-	// Version is null where the backend has none.
-	Version *int64 `json:"version"`
-	Target  string `json:"target,omitempty"`
-}
-
-func fileReportOf(info namespace.FileInfo) fileReport {
-	r := fileReport{
-		Path: info.Path, Name: info.Path[strings.LastIndexByte(info.Path, '/')+1:], Kind: info.Kind(), Size: info.Size,
-		Mtime: info.ModTime.UnixMilli(), Mode: info.Permissions(), Target: info.Target,
-	}
-	if info.Version != 0 {
-		r.Version = &info.Version
-	}
-	return r
-}
-
 // reportWritten is quiet unless --json asks for the file's new state.
 func (a *app) reportWritten(info namespace.FileInfo, err error) error {
 	if err != nil {
 		return err
 	}
-	return a.report(fileReportOf(info))
+	return a.report(report.FileOf(info))
 }
 
 // withCure adds advice about flags to one kind of error.

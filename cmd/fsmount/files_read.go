@@ -2,14 +2,12 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fsmount/fsmount/internal/report"
 	"github.com/fsmount/fsmount/namespace"
 )
 
@@ -37,11 +35,7 @@ func catCommand(a *app) *cobra.Command {
 }
 
 func (a *app) catLines(f *namespace.File, span string) error {
-	from, to, isRange := strings.Cut(span, ":")
-	if !isRange {
-		to = from
-	}
-	start, end, err := parseLineRange(cmp.Or(from, "1"), cmp.Or(to, strconv.Itoa(namespace.LastLine)))
+	start, end, err := namespace.ParseLineRange(span)
 	if err != nil {
 		return err
 	}
@@ -74,7 +68,7 @@ func statCommand(a *app) *cobra.Command {
 		if info.Target != "" {
 			rows = append(rows, []string{"target", info.Target})
 		}
-		return a.report(fileReportOf(info), rows...)
+		return a.report(report.FileOf(info), rows...)
 	})
 	cmd.Flags().BoolVarP(&follow, "dereference", "L", false, "describe what a symbolic link leads to")
 	return cmd
@@ -95,11 +89,11 @@ func lsCommand(a *app) *cobra.Command {
 		if recursive {
 			depth = namespace.AnyDepth
 		}
-		infos, err := listPath(c, depth)
+		infos, err := c.ns.ListPath(c.ctx, c.args[0], depth)
 		if err != nil {
 			return err
 		}
-		return a.reportFiles(infos, func(info namespace.FileInfo, r fileReport) []string {
+		return a.reportFiles(infos, func(info namespace.FileInfo, r report.File) []string {
 			name := r.Name
 			if recursive {
 				name = r.Path
@@ -118,24 +112,9 @@ func lsCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// listPath lists a folder, or describes anything else.
-func listPath(c fileCall, depth int) (infos []namespace.FileInfo, err error) {
-	path := c.args[0]
-	err = c.ns.View(c.ctx, namespace.Hint{Path: path}, func(r *namespace.Reader) error {
-		if infos, err = r.List(path, depth); !errors.Is(err, namespace.ErrNotDir) {
-			return err
-		}
-		info, err := r.Lstat(path)
-		infos = []namespace.FileInfo{info}
-		return err
-	})
-	return infos, err
-}
-
-func (a *app) reportFiles(infos []namespace.FileInfo, row func(namespace.FileInfo, fileReport) []string) error {
-	reports, rows := make([]fileReport, len(infos)), make([][]string, len(infos))
+func (a *app) reportFiles(infos []namespace.FileInfo, row func(namespace.FileInfo, report.File) []string) error {
+	reports, rows := report.Files(infos), make([][]string, len(infos))
 	for i, info := range infos {
-		reports[i] = fileReportOf(info)
 		rows[i] = row(info, reports[i])
 	}
 	return a.report(reports, rows...)
@@ -153,6 +132,6 @@ slash matches at any depth, ** crosses folders, and a folder's name matches all 
 		if err != nil {
 			return err
 		}
-		return a.reportFiles(infos, func(info namespace.FileInfo, _ fileReport) []string { return []string{info.Path} })
+		return a.reportFiles(infos, func(info namespace.FileInfo, _ report.File) []string { return []string{info.Path} })
 	})
 }

@@ -2,10 +2,10 @@ package main
 
 import (
 	"errors"
-	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fsmount/fsmount/internal/report"
 	"github.com/fsmount/fsmount/namespace"
 )
 
@@ -46,12 +46,6 @@ func withTakenCure(err error, cure string) error {
 	return withCure(err, namespace.ErrExists, cure)
 }
 
-// appendReport is a file after records were appended to it.
-type appendReport struct {
-	fileReport
-	Records int `json:"records"`
-}
-
 func appendCommand(a *app) *cobra.Command {
 	var line, records, unique bool
 	cmd := a.writingCommand(&cobra.Command{
@@ -66,7 +60,7 @@ As records, each line that is not empty is stored on a line of its own, ending i
 		input := c.stdin()
 		if !records && !unique {
 			if line {
-				input = &lineEnder{r: input}
+				return a.reportWritten(c.ns.AppendLineFrom(c.ctx, c.args[0], input))
 			}
 			return a.reportWritten(c.ns.AppendFrom(c.ctx, c.args[0], input))
 		}
@@ -78,33 +72,12 @@ As records, each line that is not empty is stored on a line of its own, ending i
 		if err != nil {
 			return err
 		}
-		if added.ModTime.IsZero() { // there was nothing to add, and there is no file to describe
-			return a.report(map[string]any{"path": added.Path, "size": 0, "version": nil, "records": 0})
-		}
-		return a.report(appendReport{fileReportOf(added.FileInfo), added.Records})
+		return a.report(report.Appended(added))
 	})
 	cmd.Flags().BoolVar(&line, "line", false, "end the input with LF if it does not")
 	cmd.Flags().BoolVar(&records, "records", false, "take the input as records")
 	cmd.Flags().BoolVar(&unique, "unique", false, "take it as records, and leave out those that the file already has")
 	return cmd
-}
-
-// lineEnder adds a final LF to a stream that has none.
-type lineEnder struct {
-	r    io.Reader
-	last byte
-}
-
-func (l *lineEnder) Read(buf []byte) (int, error) {
-	n, err := l.r.Read(buf)
-	if errors.Is(err, io.EOF) && n == 0 && l.last != '\n' {
-		n = copy(buf, "\n")
-	}
-	if n == 0 {
-		return 0, err
-	}
-	l.last = buf[n-1]
-	return n, nil // stdin gives its error again at the next read
 }
 
 func replaceLinesCommand(a *app) *cobra.Command {

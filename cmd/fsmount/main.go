@@ -78,6 +78,7 @@ FSMOUNT_DB names another.`,
 		{"Files", fileCommands(a)},
 		{"History", historyCommands(a)},
 		{"Agents", []*cobra.Command{mcpCommand(a), instructionsCommand(a)}},
+		{"Over HTTP", []*cobra.Command{serveCommand(a), tokenCommand(a)}},
 		{"Import and export", []*cobra.Command{importCommand(a), exportCommand(a), agnoCommand(a)}},
 		{"Maintenance", []*cobra.Command{fsckCommand(a), recoverCommand(a), gcCommand(a)}},
 	} {

@@ -3,20 +3,12 @@ package main
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fsmount/fsmount/internal/report"
 	"github.com/fsmount/fsmount/namespace"
 )
-
-type namespaceReport struct {
-	Name namespace.Name `json:"name"`
-	usageReport
-	Changed time.Time `json:"changed"`
-	Owner   string    `json:"owner"`
-	Unclean bool      `json:"unclean"`
-}
 
 func namespacesCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
@@ -46,15 +38,13 @@ the last owner ended without freeing the lease.`,
 }
 
 func (a *app) reportNamespaces(infos []namespace.Info) error {
-	reports := []namespaceReport{}
 	var rows [][]string
 	for _, info := range infos {
-		reports = append(reports, namespaceReport{info.Name, usageReport{Usage: info.Usage, Limits: info.Limits}, info.Changed.UTC(), info.Owner, info.Unclean})
 		owner := cmp.Or(info.Owner, "-")
 		if info.Unclean {
 			owner += " (the last one ended uncleanly)"
 		}
 		rows = append(rows, []string{info.Name.String(), formatBytes(info.Usage.Bytes), formatCount(info.Usage.Files), formatTime(info.Changed), owner})
 	}
-	return a.report(reports, withHeader(rows, "NAME", "SIZE", "FILES", "CHANGED", "OWNER")...)
+	return a.report(report.Namespaces(infos), withHeader(rows, "NAME", "SIZE", "FILES", "CHANGED", "OWNER")...)
 }

@@ -8,22 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fsmount/fsmount/internal/history"
+	"github.com/fsmount/fsmount/internal/report"
 	"github.com/fsmount/fsmount/namespace"
 	"github.com/fsmount/fsmount/quota"
 )
-
-// usageReport is what a namespace holds and may hold.
-type usageReport struct {
-	quota.Usage
-	quota.Limits
-	// HistoryBytes is left out where there is no history to measure.
-	HistoryBytes *int64 `json:"historyBytes,omitempty"`
-}
-
-type limitsReport struct {
-	quota.Limits
-	HistorySeconds float64 `json:"historySeconds"`
-}
 
 func usageCommand(a *app) *cobra.Command {
 	return &cobra.Command{
@@ -40,7 +28,7 @@ func usageCommand(a *app) *cobra.Command {
 					return err
 				}
 				used, limits := info.Usage, info.Limits
-				report := usageReport{Usage: used, Limits: limits}
+				result := report.Usage{Usage: used, Limits: limits}
 				rows := [][]string{
 					{"", "USED", "LIMIT"},
 					{"bytes", formatBytes(used.Bytes), formatBytes(limits.MaxBytes)},
@@ -49,11 +37,11 @@ func usageCommand(a *app) *cobra.Command {
 					{"one file", "-", formatBytes(limits.MaxFileBytes)},
 				}
 				if past, err := ns.HistoryBytes(ctx); err == nil {
-					report.HistoryBytes, rows = &past, append(rows, []string{"history", formatBytes(past), "not counted"})
+					result.HistoryBytes, rows = &past, append(rows, []string{"history", formatBytes(past), "not counted"})
 				} else if !errors.Is(err, namespace.ErrUnsupported) {
 					return err
 				}
-				return a.report(report, rows...)
+				return a.report(result, rows...)
 			})
 		},
 	}
@@ -85,7 +73,7 @@ is new, and reaches a live mount. A namespace over a lowered limit loses nothing
 					return err
 				}
 				l := info.Limits
-				return a.report(limitsReport{l, info.History.Seconds()},
+				return a.report(report.LimitsOf(info),
 					[]string{string(quota.MaxBytes), formatCount(l.MaxBytes), formatBytes(l.MaxBytes)},
 					[]string{string(quota.MaxFileBytes), formatCount(l.MaxFileBytes), formatBytes(l.MaxFileBytes)},
 					[]string{string(quota.MaxFiles), formatCount(l.MaxFiles)},

@@ -17,6 +17,8 @@ type Options struct {
 	Exclude []string
 	// Overwrite lets an export go into a folder that is not empty.
 	Overwrite bool
+	// Format is that of an export to a stream. The default is Tar.
+	Format Format
 }
 
 func (o Options) progress(total int64) io.Writer {

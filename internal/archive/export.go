@@ -49,9 +49,20 @@ func Export(ctx context.Context, ns *namespace.Namespace, to string, o Options) 
 	})
 }
 
-// ExportStream is Export to a stream, as a tar archive.
+// Format is a kind of archive, as its usual extension spells it.
+type Format string
+
+// Tar is the Format of a stream, unless another is asked for.
+const Tar Format = "tar"
+
+var formats = map[Format]func(io.Writer) sink{Tar: newTarSink, "tar.gz": newGzipSink, "zip": newZipSink}
+
+// IsKnown reports whether f can be written.
+func (f Format) IsKnown() bool { return formats[f] != nil }
+
+// ExportStream is Export to a stream, in a Format that is known.
 func ExportStream(ctx context.Context, ns *namespace.Namespace, w io.Writer, o Options) (Result, error) {
-	return export(ctx, ns, o, func(out *output) error { return out.toStream(w, newTarSink) })
+	return export(ctx, ns, o, func(out *output) error { return out.toStream(w, formats[cmp.Or(o.Format, Tar)]) })
 }
 
 // output is one moment of a namespace on its way out.

@@ -100,6 +100,13 @@ func checkPrefix(prefix string) (string, error) {
 	return prefix, nil
 }
 
+// ReadOnly returns those of the tools that change nothing.
+func (s *Set) ReadOnly() *Set {
+	fewer := *s
+	fewer.tools = slices.DeleteFunc(slices.Clone(s.tools), func(t tool) bool { return t.effect != reads })
+	return &fewer
+}
+
 func (s *Set) index(name string) int {
 	return slices.IndexFunc(s.tools, func(t tool) bool { return t.name == name })
 }
