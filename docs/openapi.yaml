@@ -310,7 +310,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/folder"
         - {name: recursive, in: query, schema: {type: boolean}, description: "At any depth."}
-        - {name: filesOnly, in: query, schema: {type: boolean}, description: "Only regular files, sorted by path."}
+        - {name: filesOnly, in: query, schema: {type: boolean}, description: "Only regular files."}
         - $ref: "#/components/parameters/missingOk"
         - $ref: "#/components/parameters/at"
       responses:
@@ -329,7 +329,7 @@ paths:
     get:
       operationId: glob
       x-access: read
-      description: The regular files that match a pattern, sorted by path.
+      description: The regular files that match a pattern, in the order of list.
       parameters:
         - {name: pattern, in: query, required: true, schema: {type: string}, description: "Written as in .gitignore."}
         - $ref: "#/components/parameters/missingOk"
@@ -836,6 +836,7 @@ components:
       required: [path, name, kind, size, mtime, mode, version]
       properties:
         path: {type: string, description: "With no leading slash."}
+        escapedPath: {type: string, description: "Only for a path that is not UTF-8, which JSON cannot hold: its bytes, escaped for a URL."}
         name: {type: string, description: "Its last part."}
         kind: {type: string, enum: [file, dir, symlink, other]}
         size: {type: integer}
@@ -852,6 +853,7 @@ components:
         size: {type: integer}
         version: {type: [integer, "null"]}
         records: {type: integer, description: "How many lines were added."}
+        escapedPath: {type: string}
         name: {type: string}
         kind: {type: string, enum: [file, dir, symlink, other]}
         mtime: {type: integer}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,6 +20,7 @@ import (
 type serving struct {
 	*app
 	address   string
+	origins   []string
 	secret    secretFlag
 	tools     toolFlags
 	newLimits limitFlags
@@ -43,6 +46,7 @@ The limit flags are for the namespaces that it creates, and the tool flags for /
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&s.address, "listen", "127.0.0.1:8080", "listen on `ADDR`; port 0 takes a free one")
+	flags.StringSliceVar(&s.origins, "allow-origin", nil, "let web pages of these `ORIGINS`, such as https://app.example.com, call the API")
 	flags.IntVar(&s.pool, "db-connections", 16, "use at most this `NUMBER` of connections to Postgres")
 	flags.DurationVar(&s.patience, "db-timeout", 15*time.Second, "wait out an outage of the database for `DURATION`")
 	flags.DurationVar(&s.limits.Drain, "drain-timeout", s.limits.Drain, "after a signal, give requests `DURATION` to end")
@@ -58,6 +62,11 @@ The limit flags are for the namespaces that it creates, and the tool flags for /
 }
 
 func (s *serving) checkFlags() error {
+	for _, origin := range s.origins {
+		if u, err := url.Parse(origin); err != nil || u.Host == "" || origin != strings.ToLower(u.Scheme+"://"+u.Host) {
+			return fmt.Errorf("--allow-origin takes SCHEME://HOST[:PORT] in lower case, not %q", origin)
+		}
+	}
 	switch l := s.limits; {
 	case s.address == "":
 		return errors.New("--listen is empty: give it a value, or leave it out")
@@ -92,9 +101,12 @@ func (s *serving) run(cmd *cobra.Command, _ []string) error {
 	defer listener.Close()
 	s.app.newLimits = s.newLimits.limits()
 	return s.withTunedDB(namespace.Options{Connections: s.pool, Timeout: s.patience}, func(ctx context.Context, db *namespace.DB) error {
-		server := httpapi.New(httpapi.Config{DB: db, Key: key, Tools: set, Version: buildVersion(), ReadOnly: s.tools.ReadOnly, Limits: s.limits, Log: log})
-		url := "http://" + listener.Addr().String()
-		if err := s.report(map[string]string{"url": url}, []string{url}); err != nil {
+		server := httpapi.New(httpapi.Config{
+			DB: db, Key: key, Tools: set, Version: buildVersion(),
+			ReadOnly: s.tools.ReadOnly, Origins: s.origins, Limits: s.limits, Log: log,
+		})
+		base := "http://" + listener.Addr().String()
+		if err := s.report(map[string]string{"url": base}, []string{base}); err != nil {
 			return err
 		}
 		return server.Serve(ctx, listener)

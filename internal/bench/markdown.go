@@ -32,7 +32,7 @@ func (r *report) markdown() string {
 		text += fmt.Sprintf(" Through the relay it takes %.2f ms.", r.RelayedMs)
 	}
 	text += "\n"
-	for _, set := range []string{coreSet, jobSet, scenarioSet, historySet, agedSet, archiveSet, hostSet, teamSet} {
+	for _, set := range []string{coreSet, jobSet, scenarioSet, historySet, agedSet, archiveSet, hostSet, teamSet, httpSet} {
 		if workloads := r.inSet(set); len(workloads) > 0 {
 			text += "\n## Time in ms: " + set + "\n\n" + r.times(workloads).String()
 		}
@@ -40,7 +40,7 @@ func (r *report) markdown() string {
 	// A peer's costs are in the JSON, and shown only when there is nothing else.
 	anyOurs := slices.ContainsFunc(r.targets, func(t target) bool { return t.ours })
 	for _, t := range r.targets {
-		if calls := r.inSet(apiSet); t.ours && len(calls) > 0 {
+		if calls := slices.Concat(r.inSet(apiSet), r.inSet(httpSet)); t.ours && len(calls) > 0 {
 			text += "\n## File API, in µs a call: " + t.name + "\n\n" + r.callTimes(t, calls).String()
 		}
 		if costs := r.costs(t); len(costs) > 1 && (t.ours || !anyOurs && t.daemon != nil) {
@@ -89,7 +89,7 @@ func (r *report) callTimes(t target, workloads []workload) grid {
 	add(bareSelect, apiRead)
 	add(bareUpsert, apiWrite, apiAppend)
 	add(bareLike, apiSearch, apiColdSearch)
-	add(directCall, toolCall, stdioCall)
+	add(directCall, toolCall, stdioCall, httpCall)
 	return g
 }
 

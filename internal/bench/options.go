@@ -20,6 +20,7 @@ const usage = `Usage: scripts/bench [flags]
   scripts/bench -w jobs                           git, npm, go, make, rg, cp, fio
   scripts/bench -t postgres,sqlite -w api         the file API beside bare SQL
   scripts/bench -t postgres,sqlite -w 'tool-*'    MCP tools beside the file API
+  scripts/bench -t postgres,sqlite -w http        fsmount serve beside the file API
   scripts/bench -t postgres -w scenarios -n 1     memory, WAL, one core
   scripts/bench -t postgres,sqlite -w hosts -n 1  1,000 namespaces, 100 sidecars
   scripts/bench -t shared,juicefs -w core,team    three mounts, one busy or all
@@ -45,7 +46,7 @@ type options struct {
 func parseFlags() options {
 	opt := options{juicefs: os.Getenv("JUICEFS")}
 	pflag.StringSliceVarP(&opt.targets, "targets", "t", nil, "any of disk, bindfs, postgres, sqlite, shared, juicefs, juicefs-tuned (default all but shared)")
-	pflag.StringSliceVarP(&opt.workloads, "workloads", "w", []string{coreSet}, "workloads, patterns such as 'git-*', or sets: core, jobs, scenarios, history, aged, archive, hosts, team, api")
+	pflag.StringSliceVarP(&opt.workloads, "workloads", "w", []string{coreSet}, "workloads, patterns such as 'git-*', or sets: core, jobs, scenarios, history, aged, archive, hosts, team, api, http")
 	pflag.BoolVar(&opt.list, "list", false, "list the workloads")
 	pflag.IntVarP(&opt.rounds, "rounds", "n", 3, "rounds to take the median of")
 	pflag.Float64VarP(&opt.scale, "scale", "s", 1, "amount of work, such as 0.3 or 10")

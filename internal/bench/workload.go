@@ -19,6 +19,7 @@ const (
 	archiveSet  = "archive"
 	teamSet     = "team"
 	hostSet     = "hosts"
+	httpSet     = "http"
 )
 
 // A workload is a timed script, run in a volume's root: see bench.shell.
@@ -60,6 +61,7 @@ func allWorkloads() (all []workload) {
 	add(teamSet, teamWorkloads)
 	add(apiSet, apiWorkloads)
 	add(apiSet, toolWorkloads())
+	add(httpSet, httpWorkloads)
 	return all
 }
 

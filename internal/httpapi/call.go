@@ -30,6 +30,9 @@ type call struct {
 
 // run takes every route through the same checks, so that none can forget one.
 func (c *call) run() (err error) {
+	if c.admitOrigin() {
+		return nil
+	}
 	to := targetOf(c.request.URL)
 	if err := c.findRoute(to.pattern); err != nil {
 		return err

@@ -32,8 +32,10 @@ type Config struct {
 	Version string
 	// ReadOnly takes every token for one with read access.
 	ReadOnly bool
-	Limits   Limits
-	Log      *zap.Logger
+	// Origins are those whose pages a browser may let call the API.
+	Origins []string
+	Limits  Limits
+	Log     *zap.Logger
 }
 
 // Server answers the API.

@@ -2,8 +2,10 @@
 package report
 
 import (
+	"net/url"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/fsmount/fsmount/namespace"
 	"github.com/fsmount/fsmount/quota"
@@ -12,9 +14,11 @@ import (
 // File describes a path.
 type File struct {
 	Path string `json:"path"`
-	Name string `json:"name"`
-	Kind string `json:"kind"`
-	Size int64  `json:"size"`
+	// EscapedPath is set only for a path that is not UTF-8, which JSON cannot hold. It is escaped as in a URL.
+	EscapedPath string `json:"escapedPath,omitempty"`
+	Name        string `json:"name"`
+	Kind        string `json:"kind"`
+	Size        int64  `json:"size"`
 	// Mtime is in milliseconds since 1970.
 	Mtime int64  `json:"mtime"`
 	Mode  uint32 `json:"mode"`
@@ -31,6 +35,9 @@ func FileOf(info namespace.FileInfo) File {
 	}
 	if info.Version != 0 {
 		f.Version = &info.Version
+	}
+	if !utf8.ValidString(info.Path) {
+		f.EscapedPath = strings.ReplaceAll(url.QueryEscape(info.Path), "+", "%20")
 	}
 	return f
 }
