@@ -57,7 +57,9 @@ need_c_headers() { [[ -e /usr/include/stdio.h ]] || install_packages libc6-dev; 
 
 # One test makes a virtual environment, and a sandbox sees only the system's Python.
 need_python() {
-	[[ -x /usr/bin/python3 ]] && python3 -c 'import ensurepip' 2>/dev/null || install_packages python3 python3-venv
+	if [[ ! -x /usr/bin/python3 ]] || ! python3 -c 'import ensurepip' 2>/dev/null; then
+		install_packages python3 python3-venv
+	fi
 }
 
 # need_node_modules FOLDER installs the packages of its lock file, unless they are there already.

@@ -117,6 +117,7 @@ class NamesAndBytes(Case):
         self.fs.write(os.fsdecode(b"caf\xe9"), "a")
         self.fs.append_bytes(os.fsdecode(b"caf\xe9"), b"b")
         self.assertEqual(command("cat", self.name, b"caf\xe9"), b"ab")
+        self.assertEqual([self.fs.read(path) for path in self.paths()], ["ab"])
 
     def test_bad_paths_change_nothing(self):
         self.fs.write("d/kept", "x")

@@ -23,11 +23,15 @@ export interface FileInfo {
     /** Changes with the content, and never repeats for a path. A `dir:` database has none. */
     version: number | null;
 }
-export interface DirEntry {
+interface Listed {
+    /** Only where the path is not UTF-8: all of its bytes, to pass to other calls. */
+    rawPath?: Uint8Array;
+}
+export interface DirEntry extends Listed {
     name: string;
     kind: Kind;
 }
-export interface GlobHit {
+export interface GlobHit extends Listed {
     path: string;
     size: number;
     mtime: number;

@@ -1,6 +1,6 @@
 /** Client for the workspaces that `fsmount serve` offers over HTTP. */
 import { FsError, NoWorkspace } from "./errors.js";
-import { segment, Transport } from "./transport.js";
+import { segment, Transport, unescape } from "./transport.js";
 export { FsError, NoWorkspace, QuotaExceeded, WorkspaceLost } from "./errors.js";
 const keepingBOM = new TextDecoder("utf-8", { ignoreBOM: true });
 const longestTimer = 2 ** 31 - 1;
@@ -86,12 +86,12 @@ export class Fs {
         // A workspace that has not been written to yet has an empty root, but any other missing folder is an error.
         const missingOk = typeof path === "string" && /^\.?\/*$/.test(path);
         const entries = await this.#server.json("list", { path, missingOk });
-        return entries.map(({ name, kind }) => ({ name, kind }));
+        return entries.map(({ name, kind, escapedPath }) => ({ name, kind, ...listed(escapedPath) }));
     }
     /** The files that match a pattern written as in .gitignore, in path order. */
     async glob(pattern) {
         const hits = await this.#server.json("glob", { pattern, missingOk: true });
-        return hits.map(({ path, size, mtime }) => ({ path, size, mtime }));
+        return hits.map(({ path, size, mtime, escapedPath }) => ({ path, size, mtime, ...listed(escapedPath) }));
     }
     /** Makes a folder and those above it. It is fine if one is there. */
     async mkdir(path) {
@@ -115,6 +115,9 @@ export class Fs {
             throw new FsError("bad_json", `${name}: bad JSON: ${String(cause)}`, { cause });
         }
     }
+}
+function listed(escapedPath) {
+    return escapedPath === undefined ? {} : { rawPath: unescape(escapedPath) };
 }
 /** fetch would send undefined as an empty file, and an object as "[object Object]". */
 function content(data) {

@@ -5,6 +5,7 @@ export type Query = Record<string, Path | boolean>;
 export type Body = string | Uint8Array;
 /** Escapes a value as one segment of a URL, or one value of its query. */
 export declare function escape(value: Path): string;
+export declare function unescape(escaped: string): Uint8Array;
 /** Like escape, behind a slash: otherwise fetch would fold a `.` or a `..`, even an escaped one. */
 export declare function segment(value: Path): string;
 /** The requests for one namespace. None is ever sent twice. */

@@ -10,6 +10,9 @@ export function escape(value) {
     }
     return encodeURIComponent(value);
 }
+export function unescape(escaped) {
+    return Uint8Array.from(escaped.match(/%..|./g) ?? [], (part) => part.length === 1 ? part.charCodeAt(0) : parseInt(part.slice(1), 16));
+}
 /** Like escape, behind a slash: otherwise fetch would fold a `.` or a `..`, even an escaped one. */
 export function segment(value) {
     return "%2F" + escape(value).replace(/^%2F/i, "");

@@ -1,7 +1,7 @@
 /** Client for the workspaces that `fsmount serve` offers over HTTP. */
 
 import { FsError, NoWorkspace } from "./errors.js";
-import { type Body, type Path, segment, type Token, Transport } from "./transport.js";
+import { type Body, type Path, segment, type Token, Transport, unescape } from "./transport.js";
 
 export { FsError, type Limit, NoWorkspace, QuotaExceeded, WorkspaceLost } from "./errors.js";
 export type { Path, Token } from "./transport.js";
@@ -30,12 +30,17 @@ export interface FileInfo {
   version: number | null;
 }
 
-export interface DirEntry {
+interface Listed {
+  /** Only where the path is not UTF-8: all of its bytes, to pass to other calls. */
+  rawPath?: Uint8Array;
+}
+
+export interface DirEntry extends Listed {
   name: string;
   kind: Kind;
 }
 
-export interface GlobHit {
+export interface GlobHit extends Listed {
   path: string;
   size: number;
   mtime: number;
@@ -48,6 +53,9 @@ export interface Usage {
   maxFileBytes: number;
   maxFiles: number;
 }
+
+/** A file as the server describes it. */
+type Described = DirEntry & GlobHit & { escapedPath?: string };
 
 const keepingBOM = new TextDecoder("utf-8", { ignoreBOM: true });
 const longestTimer = 2 ** 31 - 1;
@@ -148,14 +156,14 @@ export class Fs {
   async list(path: Path = ""): Promise<DirEntry[]> {
     // A workspace that has not been written to yet has an empty root, but any other missing folder is an error.
     const missingOk = typeof path === "string" && /^\.?\/*$/.test(path);
-    const entries = await this.#server.json<DirEntry[]>("list", { path, missingOk });
-    return entries.map(({ name, kind }) => ({ name, kind }));
+    const entries = await this.#server.json<Described[]>("list", { path, missingOk });
+    return entries.map(({ name, kind, escapedPath }) => ({ name, kind, ...listed(escapedPath) }));
   }
 
   /** The files that match a pattern written as in .gitignore, in path order. */
   async glob(pattern: string): Promise<GlobHit[]> {
-    const hits = await this.#server.json<GlobHit[]>("glob", { pattern, missingOk: true });
-    return hits.map(({ path, size, mtime }) => ({ path, size, mtime }));
+    const hits = await this.#server.json<Described[]>("glob", { pattern, missingOk: true });
+    return hits.map(({ path, size, mtime, escapedPath }) => ({ path, size, mtime, ...listed(escapedPath) }));
   }
 
   /** Makes a folder and those above it. It is fine if one is there. */
@@ -181,6 +189,10 @@ export class Fs {
       throw new FsError("bad_json", `${name}: bad JSON: ${String(cause)}`, { cause });
     }
   }
+}
+
+function listed(escapedPath: string | undefined): Listed {
+  return escapedPath === undefined ? {} : { rawPath: unescape(escapedPath) };
 }
 
 /** fetch would send undefined as an empty file, and an object as "[object Object]". */

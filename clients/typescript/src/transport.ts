@@ -18,6 +18,12 @@ export function escape(value: Path): string {
   return encodeURIComponent(value);
 }
 
+export function unescape(escaped: string): Uint8Array {
+  return Uint8Array.from(escaped.match(/%..|./g) ?? [], (part) =>
+    part.length === 1 ? part.charCodeAt(0) : parseInt(part.slice(1), 16),
+  );
+}
+
 /** Like escape, behind a slash: otherwise fetch would fold a `.` or a `..`, even an escaped one. */
 export function segment(value: Path): string {
   return "%2F" + escape(value).replace(/^%2F/i, "");

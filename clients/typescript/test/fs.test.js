@@ -92,6 +92,10 @@ test("odd names and paths arrive intact", async () => {
   await fs.writeText(Uint8Array.of(0xe9), "a");
   await fs.append(Uint8Array.of(0xe9), "b");
   assert.deepEqual([await fs.readText(Uint8Array.of(0xe9)), await fs.exists("\uFFFD")], ["ab", false]);
+  assert.deepEqual(
+    (await fs.list()).flatMap((entry) => entry.rawPath ?? []),
+    [Uint8Array.of(0xe9)],
+  );
 });
 
 test("bad names and paths change nothing", async () => {

@@ -4,6 +4,7 @@ import builtins
 import json
 from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
+from urllib.parse import unquote
 
 from ._handle import Handle, file_route, threaded
 from ._results import ContainsResult, FileMeta, Limits, NamespaceUsage, SearchMatch
@@ -131,7 +132,8 @@ class Files(Handle):
 
 
 def _meta(file: dict[str, Any]) -> FileMeta:
-    return FileMeta(file["path"], file["size"], file["version"], file["mtime"] // 1000 if "mtime" in file else None)
+    path = unquote(file["escapedPath"], errors="surrogateescape") if "escapedPath" in file else file["path"]
+    return FileMeta(path, file["size"], file["version"], file["mtime"] // 1000 if "mtime" in file else None)
 
 
 def _as_bytes(content: bytes) -> bytes:
