@@ -26,8 +26,11 @@ import (
 	"github.com/fsmount/fsmount/namespace"
 )
 
-// httpCall is the median time of a round trip to `fsmount serve`, in microseconds.
-const httpCall metric = "httpUs"
+// The median times of round trips to `fsmount serve`, in microseconds.
+const (
+	httpCall  metric = "httpUs"
+	emptyCall metric = "healthzUs" // with no token and no work: the cost of HTTP itself
+)
 
 const httpNote = "notes/a/b/0.md"
 
@@ -98,7 +101,11 @@ func (s *apiServer) start(ctx context.Context) error {
 
 // ask makes a request on a file, and copies a successful reply to w.
 func (s *apiServer) ask(ctx context.Context, method, name, path string, body io.Reader, w io.Writer) error {
-	request, err := http.NewRequestWithContext(ctx, method, s.base+"/v1/namespaces/"+name+"/files/"+path, body)
+	return s.request(ctx, method, "/v1/namespaces/"+name+"/files/"+path, body, w)
+}
+
+func (s *apiServer) request(ctx context.Context, method, path string, body io.Reader, w io.Writer) error {
+	request, err := http.NewRequestWithContext(ctx, method, s.base+path, body)
 	if err != nil {
 		return err
 	}
@@ -142,6 +149,7 @@ func beside(method string, direct func(context.Context, *namespace.Namespace) (a
 					return err
 				}},
 				{httpCall, func(int) error { return s.small(ctx, method, "bench", httpText) }},
+				{emptyCall, func(int) error { return s.request(ctx, http.MethodGet, "/healthz", nil, io.Discard) }},
 			}, v.bench.scaled(20), 20)
 		})(ctx, v.volume)
 	}

@@ -90,6 +90,7 @@ func (r *report) callTimes(t target, workloads []workload) grid {
 	add(bareUpsert, apiWrite, apiAppend)
 	add(bareLike, apiSearch, apiColdSearch)
 	add(directCall, toolCall, stdioCall, httpCall)
+	add(emptyCall)
 	return g
 }
 
