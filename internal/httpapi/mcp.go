@@ -42,13 +42,7 @@ func (c *call) serveMCP() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx := c.ctx
-	if c.request.Header.Get("Mcp-Method") == "subscriptions/listen" { // the one request that need not end
-		var cancel func()
-		ctx, cancel = c.whileWelcome()
-		defer cancel()
-	}
-	request := c.request.WithContext(context.WithValue(ctx, callKey{}, c))
+	request := c.request.WithContext(context.WithValue(c.ctx, callKey{}, c))
 	request.Body = io.NopCloser(bytes.NewReader(message))
 	c.mcp.ServeHTTP(&c.reply, request)
 	return c.reply.streamed(nil)

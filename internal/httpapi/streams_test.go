@@ -88,6 +88,15 @@ func TestADownloadIsOneVersion(t *testing.T) {
 	}
 	f.DB.TrimCache(0)
 	download.rest().says(old)
+
+	// One that cannot be finished must not look whole.
+	f.put("team/a", "f", old+old)
+	download = f.begin("GET "+home+"archive", 0).head()
+	must(f.ns("team/a").Drop(t.Context(), false))
+	f.DB.TrimCache(0)
+	if got, err := io.ReadAll(download.Body); err == nil {
+		t.Errorf("the archive of a dropped namespace ended cleanly, after %d bytes", len(got))
+	}
 }
 
 // events reads a watch.

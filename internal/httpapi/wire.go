@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -72,14 +73,21 @@ func (r *reply) WriteHeader(status int) {
 	r.ResponseWriter.WriteHeader(status)
 }
 
-func (r *reply) Write(p []byte) (int, error) {
+// Write gives each piece its own time, so that a slow caller is not taken for one that has stalled.
+func (r *reply) Write(p []byte) (written int, err error) {
+	const piece = 64 << 10
 	if r.status == 0 {
 		r.status = http.StatusOK
 	}
-	r.allowTime()
-	n, err := r.ResponseWriter.Write(p)
-	r.lost = r.lost || err != nil
-	return n, err
+	for part := range slices.Chunk(p, piece) {
+		r.allowTime()
+		n, err := r.ResponseWriter.Write(part)
+		if written += n; err != nil {
+			r.lost = true
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 func (r *reply) json(status int, value any) error {
