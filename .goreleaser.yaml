@@ -23,6 +23,7 @@ archives:
       - README.md
       - CHANGELOG.md
       - docs/*.md
+      - docs/openapi.yaml
       # By name, so that a db-url left in deploy/ is never shipped.
       - deploy/compose.yaml
       - deploy/fsmount-rebind
@@ -52,6 +53,7 @@ nfpms:
       - {src: bin/manuals/completions/fsmount.zsh, dst: /usr/share/zsh/site-functions/_fsmount, packager: rpm}
       - {src: README.md, dst: /usr/share/doc/fsmount/README.md}
       - {src: docs/*.md, dst: /usr/share/doc/fsmount/docs/}
+      - {src: docs/openapi.yaml, dst: /usr/share/doc/fsmount/docs/openapi.yaml}
 
 checksum:
   name_template: checksums.txt

@@ -105,7 +105,7 @@ func launch(o order, lock *os.File) (*exec.Cmd, net.Conn, error) {
 	// The arguments are only for people who list processes.
 	cmd := exec.Command(self, Command, "--", o.subject(), o.Dir)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "FSMOUNT_DB=") || strings.HasPrefix(v, notifySocket+"=")
+		return strings.HasPrefix(v, "FSMOUNT_DB=") || strings.HasPrefix(v, "FSMOUNT_SECRET=") || strings.HasPrefix(v, notifySocket+"=")
 	})
 	cmd.Stderr = log
 	cmd.ExtraFiles = []*os.File{theirs, os.Stderr, lock}
