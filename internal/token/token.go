@@ -74,11 +74,6 @@ func (g Grant) Claims() Claims {
 	return Claims{Namespace: new(g.Namespace.String()), Access: g.Access}
 }
 
-type payload struct {
-	Claims
-	jwt.RegisteredClaims
-}
-
 // Key signs and verifies tokens. It is safe for concurrent use.
 type Key struct {
 	secret []byte
@@ -96,14 +91,18 @@ func NewKey(secret string) (*Key, error) {
 
 // Sign returns a token for g.
 func (k *Key) Sign(g Grant) (string, error) {
-	claims := payload{g.Claims(), jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(g.Expires)}}
+	claims := struct {
+		Claims
+		jwt.RegisteredClaims
+	}{g.Claims(), jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(g.Expires)}}
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString(k.secret)
 }
 
 // Verify returns what a token grants, or ErrInvalid or ErrExpired.
 func (k *Key) Verify(text string) (Grant, error) {
-	var p payload
-	_, err := k.parser.ParseWithClaims(text, &p, func(*jwt.Token) (any, error) { return k.secret, nil })
+	// A struct would take "Access" for "access", and refuse an application's own claims for their types.
+	claims := jwt.MapClaims{}
+	_, err := k.parser.ParseWithClaims(text, claims, func(*jwt.Token) (any, error) { return k.secret, nil })
 	switch {
 	case errors.Is(err, jwt.ErrTokenExpired):
 		return Grant{}, ErrExpired
@@ -111,32 +110,42 @@ func (k *Key) Verify(text string) (Grant, error) {
 		return Grant{}, invalid("it needs an exp claim")
 	case errors.Is(err, jwt.ErrTokenNotValidYet):
 		return Grant{}, invalid("its nbf claim is in the future")
-	case errors.Is(err, jwt.ErrTokenMalformed):
+	case errors.Is(err, jwt.ErrTokenMalformed) || errors.Is(err, jwt.ErrInvalidType):
 		return Grant{}, invalid("it is no JWT, or a claim is of the wrong type")
 	case err != nil:
 		return Grant{}, invalid("it must be signed with HS256 and this server's secret")
 	}
-	return p.grant()
+	return grantOf(claims)
 }
 
-func (p payload) grant() (g Grant, err error) {
+// grantOf reads claims whose signature and times have been checked.
+func grantOf(claims jwt.MapClaims) (g Grant, err error) {
+	const lastYear = 9999
+	expires, _ := claims.GetExpirationTime()
+	audiences, _ := claims.GetAudience()
+	access, _ := claims["access"].(string)
+	name, isName := claims["namespace"].(string)
+	prefix, isPrefix := claims["prefix"].(string)
+	g.Access, g.Expires = Access(access), expires.Time
 	switch {
-	case len(p.Audience) > 0 && !slices.Contains(p.Audience, audience):
+	case g.Expires.UTC().Year() > lastYear:
+		// Milliseconds, as JavaScript gives them, would make a token that never ends.
+		return Grant{}, invalid("its exp claim must be in seconds since 1970, not milliseconds")
+	case claims["aud"] != nil && !slices.Contains(audiences, audience):
 		return Grant{}, invalid("its aud claim does not name " + audience)
-	case !slices.Contains(levels, p.Access):
+	case !slices.Contains(levels, g.Access):
 		return Grant{}, invalid("its access claim must be read, write or admin")
-	case (p.Namespace == nil) == (p.Prefix == nil):
-		return Grant{}, invalid("it needs either a namespace claim or a prefix claim")
-	case p.Namespace != nil:
-		g.Namespace, err = namespace.ParseName(*p.Namespace, namespace.Values{})
-	default:
+	case isName && claims["prefix"] == nil:
+		g.Namespace, err = namespace.ParseName(name, namespace.Values{})
+	case isPrefix && claims["namespace"] == nil:
 		g.Prefix = new(namespace.Prefix)
-		*g.Prefix, err = namespace.ParsePrefix(*p.Prefix, namespace.Values{})
+		*g.Prefix, err = namespace.ParsePrefix(prefix, namespace.Values{})
+	default:
+		return Grant{}, invalid("it needs either a namespace claim or a prefix claim, as a string")
 	}
 	if err != nil {
 		return Grant{}, invalid(err.Error())
 	}
-	g.Access, g.Expires = p.Access, p.ExpiresAt.Time
 	return g, nil
 }
 

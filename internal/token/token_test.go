@@ -47,6 +47,12 @@ func TestRefusals(t *testing.T) {
 		"another secret":        made(t, jwt.SigningMethodHS256, []byte(secret+"!"), nil),
 		"both that and expired": made(t, jwt.SigningMethodHS256, []byte(secret+"!"), past),
 		"no exp":                with(jwt.MapClaims{"exp": nil}),
+		"exp in milliseconds":   with(jwt.MapClaims{"exp": time.Now().UnixMilli()}),
+		"exp in words":          with(jwt.MapClaims{"exp": "tomorrow"}),
+		"exp in capitals":       with(jwt.MapClaims{"exp": nil, "EXP": time.Now().Add(time.Hour).Unix()}),
+		"a number as audience":  with(jwt.MapClaims{"aud": 7}),
+		"a number as namespace": with(jwt.MapClaims{"namespace": 7, "prefix": "team"}),
+		"access in capitals":    with(jwt.MapClaims{"access": nil, "ACCESS": "admin"}),
 		"not yet":               with(jwt.MapClaims{"nbf": time.Now().Add(time.Minute).Unix()}),
 		"another audience":      with(jwt.MapClaims{"aud": "billing"}),
 		"no access":             with(jwt.MapClaims{"access": nil}),
@@ -67,7 +73,7 @@ func TestRefusals(t *testing.T) {
 func TestScopes(t *testing.T) {
 	key, _ := NewKey(secret)
 	for want, changes := range map[string]jwt.MapClaims{
-		"team/mira":                  {"aud": "fsmount", "sub": "anyone"},
+		"team/mira":                  {"aud": "fsmount", "sub": 42, "iat": "today", "Prefix": "team"},
 		"team team/mira team/mira/x": {"namespace": nil, "prefix": "TEAM"},
 		"team/mira team/mira/x":      {"namespace": nil, "prefix": "team/"},
 	} {
