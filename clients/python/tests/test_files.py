@@ -70,7 +70,9 @@ class AgnoMethods(Case):
         self.assertEqual(
             [(e.scope, e.current, e.limit) for e in errors], [("file", 11, 10), ("namespace", 10, 15), ("files", 2, 2)]
         )
-        self.refused(QuotaExceededError, self.fs.upload, "a", itertools.repeat(bytes(65536)))
+        sent = itertools.count()
+        self.refused(QuotaExceededError, self.fs.upload, "a", (bytes(65536) for _ in sent))
+        self.assertLess(next(sent), 1000, "the upload went on after its refusal")
         self.refused(QuotaExceededError, self.fs.write_bytes, "a", bytes(30_000_000))
         self.assertEqual(self.fs.read("a"), "x" * 10)
 

@@ -31,9 +31,7 @@ class _Idle(NamedTuple):
         if self.pid != os.getpid() or time.monotonic() - self.since > _MAX_IDLE_SECONDS:
             return False
         # An idle connection is readable only once the server has closed it.
-        with selectors.DefaultSelector() as selector:
-            selector.register(self.connection.sock, selectors.EVENT_READ)
-            return not selector.select(0)
+        return not _is_readable(self.connection.sock)
 
 
 class Transport:
@@ -111,15 +109,18 @@ class Transport:
                 connection.putheader("Transfer-Encoding", "chunked")
             with self.explaining():
                 connection.endheaders()
-            sent_all = all(self._send(sock, piece) for piece in _frame(body))
+            sent_all = all(self._send(sock, piece, first=n == 0) for n, piece in enumerate(_frame(body)))
             with self.explaining(consequence):
                 return Reply(self, connection, sock, connection.getresponse(), reusable=sent_all)
         except BaseException:
             connection.close()  # the server discards an upload that is cut off
             raise
 
-    def _send(self, sock: socket.socket, piece: bytes | memoryview) -> bool:
+    def _send(self, sock: socket.socket, piece: bytes | memoryview, first: bool) -> bool:
         with self.explaining():
+            # An answer this early is a refusal. Under TLS, though, a session ticket would look the same.
+            if not first and not self._tls and _is_readable(sock):
+                return False
             try:
                 sock.sendall(piece)
             except (ConnectionError, ssl.SSLEOFError):
@@ -184,6 +185,12 @@ def _frame(body: Body) -> Iterator[bytes | memoryview]:
             if size := memoryview(chunk).nbytes:  # an empty chunk would end the body
                 yield b"%x\r\n%b\r\n" % (size, chunk)
         yield b"0\r\n\r\n"
+
+
+def _is_readable(sock: socket.socket) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(sock, selectors.EVENT_READ)
+        return bool(selector.select(0))
 
 
 def _close_all(idle: deque[_Idle]) -> None:
