@@ -483,6 +483,7 @@ paths:
       description: |
         Name the present, or the moment of at. A name in use is 409 exists.
         Past the most snapshots that the server allows without admin access, it is 403 too_many_snapshots.
+        While other requests may be taking the last of them, it is 429 busy.
       parameters:
         - {name: snapshot, in: query, required: true, schema: {type: string}, description: "The snapshot's name."}
         - $ref: "#/components/parameters/at"
@@ -494,6 +495,7 @@ paths:
         "403": {$ref: "#/components/responses/Error"}
         "404": {$ref: "#/components/responses/Error"}
         "409": {$ref: "#/components/responses/Error"}
+        "429": {$ref: "#/components/responses/Error"}
         5XX: {$ref: "#/components/responses/Error"}
     delete:
       operationId: deleteSnapshot

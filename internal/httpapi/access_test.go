@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fsmount/fsmount/internal/pgtest"
 	"github.com/fsmount/fsmount/internal/token"
 	"github.com/fsmount/fsmount/namespace"
 )
@@ -196,6 +197,24 @@ func TestAWriteTokenKeepsItsQuotaAndItsHistory(t *testing.T) {
 	f.do("POST "+home+"snapshots?snapshot=third", "").is(403, "too_many_snapshots")
 	admin.do("POST "+home+"snapshots?snapshot=third", "").is(204)
 	f.do("GET "+home+"files/f?at=full", "").says("0123456789")
+}
+
+func TestRacingSnapshotsStayWithinTheirLimit(t *testing.T) {
+	f := serveURL(t, pgtest.URL(t), func(c *Config) { c.Limits.Snapshots = 3 })
+	f.put("team/a", "f", "")
+	var racing []*exchange
+	for i := range 30 {
+		racing = append(racing, f.begin(fmt.Sprint("POST ", home, "snapshots?snapshot=s", i), 0))
+	}
+	granted := 0
+	for _, e := range racing {
+		if e.head().rest().StatusCode == 204 {
+			granted++
+		}
+	}
+	if taken := len(must(f.ns("team/a").Snapshots(t.Context()))); taken != granted || taken < 1 || taken > 3 {
+		t.Errorf("%d requests succeeded, and there are %d snapshots", granted, taken)
+	}
 }
 
 func TestAReadOnlyServerAndItsOrigins(t *testing.T) {

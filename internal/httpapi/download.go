@@ -31,32 +31,30 @@ func (c *call) readFile() (any, error) {
 	defer f.Close()
 	c.attach(f.Info.Path)
 	c.setETag(f.Info)
+	if err := c.ifMatchOpen(f); err != nil {
+		return nil, err
+	}
 	if c.args.Has("lines") {
 		return c.reply.streamed(c.sendLines(f))
 	}
-	// Many small ranges would cost far more to find than to ask for.
-	if strings.Contains(c.request.Header.Get("Range"), ",") {
-		c.request.Header.Del("Range")
+	header := c.request.Header
+	header.Del("If-Match")
+	// Many small ranges would cost far more to find than to ask for, and HTTP has an unknown unit ignored.
+	if wanted := header.Get("Range"); strings.Contains(wanted, ",") || !strings.HasPrefix(wanted, "bytes=") {
+		header.Del("Range")
 	}
 	sent := content{reply: &c.reply, size: f.Size()}
 	// With no time: a date is too coarse to tell two versions apart.
 	http.ServeContent(&sent, c.request, "", time.Time{}, f)
-	switch sent.refused {
-	case 0:
-		return nil, sent.err
-	case http.StatusPreconditionFailed:
-		versions, err := parseVersions(c.request.Header.Values("If-Match"))
-		if err != nil {
-			return nil, err
-		}
-		return nil, &namespace.VersionError{Expected: versions[0], Actual: f.Info.Version}
+	if sent.refused {
+		return nil, refuse(unsatisfiable, "the range is malformed, or lies outside the file's %d bytes", f.Size())
 	}
-	return nil, refuse(unsatisfiable, "the range is malformed, or lies outside the file's %d bytes", f.Size())
+	return nil, sent.err
 }
 
 func (c *call) sendLines(f *namespace.File) error {
-	if header := c.request.Header; header["Range"] != nil || header["If-Match"] != nil {
-		return refuse(badRequest, "lines cannot go with Range or If-Match")
+	if c.request.Header["Range"] != nil {
+		return refuse(badRequest, "lines cannot go with Range")
 	}
 	start, end, err := namespace.ParseLineRange(c.args.Get("lines"))
 	if err != nil {
@@ -65,25 +63,23 @@ func (c *call) sendLines(f *namespace.File) error {
 	return f.CopyLines(&c.reply, start, end)
 }
 
-// content is the reply as http.ServeContent sees it. It keeps back the refusals,
+// content is the reply as http.ServeContent sees it. It keeps back the refusal of a range,
 // which that would send as plain text, and the error that it would drop.
 type content struct {
 	*reply
 	size    int64
-	refused int
+	refused bool
 	err     error
 }
 
 func (c *content) WriteHeader(status int) {
-	if status >= http.StatusBadRequest {
-		c.refused = status
-	} else {
+	if c.refused = status >= http.StatusBadRequest; !c.refused {
 		c.reply.WriteHeader(status)
 	}
 }
 
 func (c *content) Write(p []byte) (int, error) {
-	if c.refused != 0 {
+	if c.refused {
 		return len(p), nil
 	}
 	return c.reply.Write(p)

@@ -23,7 +23,15 @@ func TestConditionsAndRanges(t *testing.T) {
 	f.do("PUT "+uri, "x", "If-None-Match: "+first).is(400)
 	f.do("PUT "+uri, "x", "Content-Range: bytes 1-1/12").is(400)
 	f.do("POST "+home+"append?path=page.html", "x", "If-Match: "+first).is(400)
+	f.do("PUT "+uri, "x", "If-Unmodified-Since: Sat, 29 Oct 1994 19:43:31 GMT").is(400)
+	f.do("PUT "+uri, "x", "If-None-Match: *", "If-None-Match: "+first).is(400)
 	f.do("GET "+uri, "", "If-None-Match: "+second).is(304)
+	for _, tag := range []string{"*", second, strings.Trim(second, `"`)} {
+		f.do("GET "+uri+"?lines=2:", "", "If-Match: "+tag).says("1\n2\n")
+		f.do("GET "+uri, "", "If-Match: "+tag).is(200, "<script>")
+	}
+	f.do("GET "+uri+"?lines=2:", "", "If-Match: "+first).is(412)
+	f.do("GET "+uri, "", "Range: items=1-6").is(200, "<script>")
 	f.do("GET "+uri, "", "Range: bytes=1-6").is(206, "script").lacks("<")
 	f.do("GET "+uri, "", "Range: bytes=1-6", "If-Range: "+first).is(200, "<script>")
 	f.do("GET "+uri, "", "Range: bytes=50-").is(416)

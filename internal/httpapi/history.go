@@ -9,12 +9,17 @@ func (c *call) listSnapshots() (any, error) { return c.ns.Snapshots(c.ctx) }
 
 func (c *call) snapshot() (any, error) {
 	if !c.grant.Access.Includes(token.Admin) {
+		// Counted before the list is read, so that each racing request is in one or the other.
+		underWay, _ := c.snapshotting.add(c.ns.Name(), 1)
+		defer c.snapshotting.add(c.ns.Name(), -1)
 		taken, err := c.ns.Snapshots(c.ctx)
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		}
-		if len(taken) >= c.Limits.Snapshots {
+		case len(taken) >= c.Limits.Snapshots:
 			return nil, refuse(tooManySnapshots, "the namespace has %d snapshots, and more than %d need admin access: have some deleted", len(taken), c.Limits.Snapshots)
+		case len(taken)+underWay > c.Limits.Snapshots:
+			return nil, refuse(busy, "other requests are taking the namespace's last snapshots: try again soon")
 		}
 	}
 	return nil, c.ns.SnapshotAt(c.ctx, c.args.Get("snapshot"), c.args.Get("at"))

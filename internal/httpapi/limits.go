@@ -40,44 +40,52 @@ var DefaultLimits = Limits{
 	Stall: 30 * time.Second, KeepAlive: 15 * time.Second, Drain: 20 * time.Second,
 }
 
-// slots count lasting requests of one kind. A namespace gets at most a quarter of
-// them, so that one agent cannot shut out the others.
-type slots struct {
-	kind       string
-	most, each int
-
+// tally counts requests that are under way.
+type tally struct {
 	mu    sync.Mutex
 	total int
 	held  map[namespace.Name]int
 }
 
+// add returns the new counts, for the namespace and for all.
+func (t *tally) add(name namespace.Name, n int) (own, total int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.held == nil {
+		t.held = map[namespace.Name]int{}
+	}
+	t.total += n
+	if t.held[name] += n; t.held[name] == 0 {
+		delete(t.held, name)
+	}
+	return t.held[name], t.total
+}
+
+func (t *tally) inUse() float64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return float64(t.total)
+}
+
+// slots bound lasting requests of one kind. A namespace gets at most a quarter of
+// them, so that one agent cannot shut out the others.
+type slots struct {
+	tally
+	kind       string
+	most, each int
+}
+
 func newSlots(kind string, most int) *slots {
-	return &slots{kind: kind, most: most, each: max(1, most/4), held: map[namespace.Name]int{}}
+	return &slots{kind: kind, most: most, each: max(1, most/4)}
 }
 
 // take never waits.
 func (s *slots) take(name namespace.Name) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.total >= s.most || s.held[name] >= s.each {
+	if own, total := s.add(name, 1); total > s.most || own > s.each {
+		s.release(name)
 		return refuse(busy, "too many %s at once: the server takes %d, and %d for one namespace: try again soon", s.kind, s.most, s.each)
 	}
-	s.total++
-	s.held[name]++
 	return nil
 }
 
-func (s *slots) release(name namespace.Name) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.total--
-	if s.held[name]--; s.held[name] == 0 {
-		delete(s.held, name)
-	}
-}
-
-func (s *slots) inUse() float64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return float64(s.total)
-}
+func (s *slots) release(name namespace.Name) { s.add(name, -1) }

@@ -113,7 +113,8 @@ func (c *call) findRoute(pattern string) error {
 		if r.pattern != pattern {
 			continue
 		}
-		if r.method == c.request.Method {
+		// Some load balancers probe with HEAD.
+		if r.method == c.request.Method || r.access == open && c.request.Method == http.MethodHead {
 			c.route = r
 			return nil
 		}

@@ -176,6 +176,9 @@ func TestAnOutageIsToldWithoutTheAddress(t *testing.T) {
 	f.do("GET "+home+"files/private", "").is(503, `"unavailable"`).lacks("127.0.0.1")
 	f.do("GET /readyz", "").is(503).lacks("127.0.0.1")
 	f.do("GET /healthz", "").is(200)
+	f.begin("HEAD /healthz", 0).head().is(200)
+	f.begin("HEAD /readyz", 0).head().is(503)
+	f.do("POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"list_files"}}`, mcpHeaders...).is(200, `"isError":true`).lacks("127.0.0.1")
 	metrics := f.do("GET /metrics", "").is(200, "fsmount_ready 0", `{operation="readFile",status="503"} 1`)
 	for _, secret := range []string{"team", "private", "eyJ"} {
 		metrics.lacks(secret)
