@@ -26,7 +26,7 @@ func (s *Store) watchBell(ctx context.Context) {
 		return
 	}
 	// The kernel takes milliseconds over this, which Close need not wait for.
-	defer func() { go watcher.Close() }() //nolint:errcheck // nothing was written
+	defer func() { go watcher.Close() }()
 	if touch(s.bell(), nil) == nil {
 		_ = watcher.Add(s.bell())
 	}
