@@ -28,6 +28,9 @@ func TestRatiosUseTheBetterJuiceFSOnEachWorkload(t *testing.T) {
 	if got := r.geometricMean(r.ratios()[0], workloads); !(math.Abs(got-4) < 1e-9) {
 		t.Errorf("the mean of 2x and 8x is %v, want 4", got)
 	}
+	if svg, err := r.chart(); err != nil || !strings.Contains(string(svg), ">8.0x<") || !strings.Contains(string(svg), "mean 4.0") {
+		t.Errorf("the chart lacks the figures: %v\n%s", err, svg)
+	}
 	want := "| grep-warm | 10 | 900 | 80 | 8.00x | | geometric mean | | | | 4.00x |"
 	if got := r.markdown(); !strings.Contains(strings.Join(strings.Fields(got), " "), want) {
 		t.Errorf("the table lacks %q:\n%s", want, got)

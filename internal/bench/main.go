@@ -66,12 +66,17 @@ func run(opt options) (err error) {
 		}
 	}
 	fmt.Print(results.markdown())
-	if opt.json == "" {
+	return errors.Join(save(opt.json, results.json), save(opt.chart, results.chart))
+}
+
+// save writes a file, if one was asked for.
+func save(path string, encode func() ([]byte, error)) error {
+	if path == "" {
 		return nil
 	}
-	encoded, err := results.json()
+	encoded, err := encode()
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(opt.json, encoded, 0o644)
+	return os.WriteFile(path, encoded, 0o644)
 }

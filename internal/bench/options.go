@@ -23,6 +23,7 @@ const usage = `Usage: scripts/bench [flags]
   scripts/bench -t postgres,sqlite -w http        fsmount serve beside the file API
   scripts/bench -t postgres -w scenarios -n 1     memory, WAL, one core
   scripts/bench -t postgres,sqlite -w hosts -n 1  1,000 namespaces, 100 sidecars
+  scripts/bench -t postgres,sqlite -w sweep -n 1  every call, on eight shapes of data
   scripts/bench -t shared,juicefs -w core,team    three mounts, one busy or all
 
 JUICEFS names a JuiceFS binary, and adds its two targets. The file systems and
@@ -40,13 +41,13 @@ type options struct {
 	postgres           string
 	fsmount, juicefs   string
 	mountFlags         []string
-	json               string
+	json, chart        string
 }
 
 func parseFlags() options {
 	opt := options{juicefs: os.Getenv("JUICEFS")}
 	pflag.StringSliceVarP(&opt.targets, "targets", "t", nil, "any of disk, bindfs, postgres, sqlite, shared, juicefs, juicefs-tuned (default all but shared)")
-	pflag.StringSliceVarP(&opt.workloads, "workloads", "w", []string{coreSet}, "workloads, patterns such as 'git-*', or sets: core, jobs, scenarios, history, aged, archive, hosts, team, api, http")
+	pflag.StringSliceVarP(&opt.workloads, "workloads", "w", []string{coreSet}, "workloads, patterns such as 'git-*', or sets: core, jobs, scenarios, history, aged, archive, hosts, team, api, http, sweep")
 	pflag.BoolVar(&opt.list, "list", false, "list the workloads")
 	pflag.IntVarP(&opt.rounds, "rounds", "n", 3, "rounds to take the median of")
 	pflag.Float64VarP(&opt.scale, "scale", "s", 1, "amount of work, such as 0.3 or 10")
@@ -57,6 +58,7 @@ func parseFlags() options {
 	pflag.StringVar(&opt.fsmount, "fsmount", os.Getenv("FSMOUNT"), "`binary` to measure, or set FSMOUNT (default one built from this tree)")
 	pflag.StringArrayVar(&opt.mountFlags, "mount-flag", nil, "a further `flag` for fsmount mount, as in --mount-flag=--sync=close")
 	pflag.StringVar(&opt.json, "json", "", "also write every sample to this `file`")
+	pflag.StringVar(&opt.chart, "chart", "", "also draw the lead over JuiceFS in this SVG `file`")
 	pflag.Usage = func() { fmt.Fprint(os.Stderr, usage, pflag.CommandLine.FlagUsages()) }
 	pflag.Parse()
 	if pflag.NArg() > 0 {
