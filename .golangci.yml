@@ -8,6 +8,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - misspell
@@ -17,6 +18,21 @@ linters:
     - unconvert
     - wastedassign
   settings:
+    depguard: # what each layer must not know
+      rules:
+        fuse:
+          files: ["!**/fusefs/*", "!$test"]
+          deny:
+            - {pkg: github.com/hanwen/go-fuse, desc: only fusefs speaks FUSE}
+        sql:
+          files: ["!**/store/**", "!**/internal/{agno,bench,pgtest}/**", "!$test"]
+          deny:
+            - {pkg: github.com/jackc/pgx, desc: only a store speaks to our tables}
+            - {pkg: github.com/ncruces/go-sqlite3, desc: only a store speaks to our tables}
+        store:
+          files: ["**/store/*", "**/store/{postgres,sqlite}/*", "**/quota/*", "!$test"]
+          deny:
+            - {pkg: github.com/fsmount/fsmount/internal, desc: stores and quotas know no rule of files}
     nolintlint:
       require-explanation: true
       require-specific: true

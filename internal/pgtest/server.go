@@ -48,12 +48,6 @@ func (s *Server) Start(settings ...string) {
 	check(s.t, s.Cluster.Start(settings...))
 }
 
-// Set changes a setting that needs no restart.
-func (s *Server) Set(name, value string) {
-	s.t.Helper()
-	check(s.t, s.Cluster.Set(name, value))
-}
-
 // Standby starts a synchronous standby of the server.
 func (s *Server) Standby() *Server {
 	s.t.Helper()
