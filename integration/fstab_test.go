@@ -35,6 +35,10 @@ func TestMountByFstab(t *testing.T) {
 		exits 1 mount -t fsmount thread/42 work -o db=postgres://u:hidden@h/d
 		exits 1 mount -t fsmount thread/42 work -o 'db-file="db,url",noexec'
 		exits 1 mount -t fsmount thread/42 work -o 'db-file="db,url",wait'
+		exits 1 mount -t fsmount thread/42 work -o 'db-file="db,url",shared'
+		mkdir 'a b'
+		echo "thread/42 $PWD/a\040b/ fsmount db-file=\"$PWD/db,url\",shared 0 0" >fstab
+		exits 1 mount -T fstab thread/42
 		mount -f -t fsmount thread/42 work -o 'db-file="db,url"'
 		exits 1 findmnt work
 
@@ -59,7 +63,7 @@ func TestMountByFstab(t *testing.T) {
 		mount -r -t fsmount thread/42 work -o 'db-file="db,url"'
 		cat work/file
 		exits 1 touch work/other`)
-	p.exits(0, "no database is named", "give db-file=PATH", `"noexec" is not supported`, "needs a value", "read-only file system")
+	p.exits(0, "no database is named", "give db-file=PATH", `"noexec" is not supported`, "needs a value", `give "share"`, "read-only file system")
 	equal(t, "output", p.stdout(), "owner 1000\nfiles 7\n1\nkept\n")
 }
 

@@ -70,6 +70,9 @@ func helperCommand(args []string) (line []string, idle bool, err error) {
 	if given.NArg() != 2 {
 		return nil, false, usagef("give a namespace and a directory")
 	}
+	if err := refuseShared(given.Arg(0), given.Arg(1)); err != nil {
+		return nil, false, err
+	}
 
 	line = []string{"mount", "--daemon", "--require-db"}
 	if os.Geteuid() == 0 && os.Getenv("FSMOUNT_STATE_DIR") == "" {
