@@ -20,6 +20,7 @@ type notice struct {
 	PID       int
 	Dir       string
 	Listen    string
+	Label     string
 	Transient bool
 	Behaviour Behaviour
 
@@ -175,7 +176,7 @@ func (d *daemon) attendWatcher(p *peer) {
 // greet returns true once the peer has spoken or gone, and false once it has
 // been told that the daemon has ended.
 func (d *daemon) greet(p *peer) bool {
-	p.tell(notice{Kind: serving, PID: os.Getpid(), Dir: d.mount.Dir, Listen: d.Listen, Transient: d.Transient, Behaviour: d.Behaviour})
+	p.tell(notice{Kind: serving, PID: os.Getpid(), Dir: d.mount.Dir, Listen: d.Listen, Label: d.Label, Transient: d.Transient, Behaviour: d.Behaviour})
 	select {
 	case <-p.spoke.Done():
 		return true

@@ -95,6 +95,9 @@ func (s *share) adapt(c Config, job Job, limits quota.Limits) error {
 	if c.Listen != "" && c.Listen != s.mount.Listen {
 		job.Warn(fmt.Sprintf("sharing the mount on %s, so --listen has no effect", s.mount.Dir))
 	}
+	if c.Label != "" && c.Label != s.mount.Label {
+		job.Warn(fmt.Sprintf("sharing the mount on %s, so --label has no effect: --snapshot marks a run in the log", s.mount.Dir))
+	}
 	if limits.With(c.Limits) != limits {
 		return job.SetLimits()
 	}
