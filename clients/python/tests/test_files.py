@@ -151,5 +151,8 @@ class NamesAndBytes(Case):
             raise ConnectionResetError("the source's own failure")
 
         self.refused(ConnectionResetError, self.fs.upload, "pieces", failing())
+        for not_bytes in ("", "data.csv", io.StringIO("text")):
+            self.assertRaisesRegex(TypeError, '"rb"', self.fs.upload, "pieces", not_bytes)
+        self.assertRaisesRegex(TypeError, '"wb"', self.fs.download, "pieces", "data.csv")
         self.assertEqual(self.fs.read("pieces"), "ab")
         self.refused(FileNotFoundError, self.fs.download, "none", out)

@@ -1,7 +1,9 @@
 """Agno's methods, and their counterparts for bytes."""
 
 import builtins
+import io
 import json
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 from urllib.parse import unquote
@@ -97,6 +99,8 @@ class Files(Handle):
         self, path: str, source: BinaryIO | Iterable[bytes], overwrite: bool = True, expected_version: int | None = None
     ) -> FileMeta:
         """Streams a binary file, or pieces of bytes, into a file. If the source fails, nothing changes."""
+        if isinstance(source, (str, os.PathLike, io.TextIOBase)):
+            raise TypeError('upload takes a file opened with open(name, "rb"), or pieces of bytes; write takes text')
         if hasattr(source, "read"):
             read = source.read
             source = iter(lambda: read(CHUNK_BYTES), b"")

@@ -122,6 +122,8 @@ class Handle:
             return reply.read()
 
     def _copy(self, route: str, query: Query, out: BinaryIO) -> int:
+        if not hasattr(out, "write"):
+            raise TypeError('the destination must be a file opened with open(name, "wb"), or the like')
         size = 0
         with closing(self._open("GET", route, query)) as reply:
             for chunk in reply.chunks():
