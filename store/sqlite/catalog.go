@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/fsmount/fsmount/store"
@@ -13,7 +12,7 @@ func (s *Store) Create(ctx context.Context, seed store.Seed) (head store.Head, e
 	err = s.write(ctx, durable, func(t *tx) error {
 		n, missing := t.byName(seed.Name)
 		if missing != nil {
-			n = t.addNamespace(seed.Namespace, seed)
+			n = t.addNamespace(t.newKey(), seed.Namespace, seed)
 			n.addInode(seed.Root)
 		}
 		head = n.head
@@ -22,8 +21,8 @@ func (s *Store) Create(ctx context.Context, seed store.Seed) (head store.Head, e
 	return head, err
 }
 
-func (t *tx) addNamespace(family int64, seed store.Seed) *namespace {
-	n := &namespace{tx: t, head: store.Head{
+func (t *tx) addNamespace(key, family int64, seed store.Seed) *namespace {
+	n := &namespace{tx: t, key: key, head: store.Head{
 		Name:    seed.Name,
 		ID:      store.ID{Family: family, Namespace: seed.Namespace},
 		Moment:  store.Moment{Seq: 1, Commit: seed.Commit},
@@ -32,40 +31,10 @@ func (t *tx) addNamespace(family int64, seed store.Seed) *namespace {
 		Now:     t.now,
 		Lease:   store.Lease{Renewed: t.now},
 	}}
-	t.exec(`INSERT INTO namespaces (`+stateColumns+`, name, family, namespace) VALUES (`+stateParams+`, ?, ?, ?)`,
-		n.state(seed.Name, family, seed.Namespace)...)
-	n.key = t.db.LastInsertRowID()
+	t.exec(`INSERT INTO namespaces (`+stateColumns+`, ns, name, family, namespace) VALUES (`+stateParams+`, ?, ?, ?, ?)`,
+		n.state(key, seed.Name, family, seed.Namespace)...)
 	n.recordCommit(seed.Author)
 	return n
-}
-
-// Fork implements store.Catalog.
-func (s *Store) Fork(ctx context.Context, from store.ID, seq int64, seed store.Seed) (head store.Head, err error) {
-	err = s.write(ctx, durable, func(t *tx) error {
-		if taken, missing := t.byName(seed.Name); missing == nil {
-			if taken.head.ID.Namespace != seed.Namespace {
-				return fmt.Errorf("namespace %q %w", seed.Name, store.ErrExists)
-			}
-			head = taken.head
-			return nil
-		}
-		source, err := t.byID(from)
-		if err != nil {
-			return err
-		}
-		commit, err := source.retained(seq)
-		if err != nil {
-			return err
-		}
-		seed.Ledger = source.head.Ledger
-		seed.Ledger.Usage = commit.Usage
-		fork := t.addNamespace(from.Family, seed)
-		// INSERT ... SELECT from the same table would first gather every row in memory.
-		source.everyRow(seq, fork.addInode, fork.addEntry, fork.addExtent)
-		head = fork.head
-		return nil
-	})
-	return head, err
 }
 
 // List implements store.Catalog.
@@ -84,16 +53,16 @@ func (s *Store) List(ctx context.Context, prefix string) (heads []store.Head, er
 }
 
 // Drop implements store.Catalog. If it is cut short once the namespace is gone,
-// the next Collect or Drop of any namespace deletes the rest of the content.
+// the next Collect or Drop of any namespace deletes the rest of its rows and content.
 func (s *Store) Drop(ctx context.Context, id store.ID, holder store.Token) error {
 	err := s.update(ctx, durable, id, func(n *namespace) error {
 		if n.head.Lease.Holder != holder {
 			return store.ErrFenced
 		}
-		for _, table := range []string{"extents", "staged_blobs"} {
-			n.exec(`INSERT OR IGNORE INTO released_blobs SELECT family, blob FROM `+table+` WHERE ns = ?`, n.key)
-		}
-		for _, table := range []string{"inodes", "entries", "extents", "staged_blobs", "stages", "pins", "requests", "members", "commits", "forgotten", "namespaces"} {
+		n.exec(`INSERT INTO loose VALUES (?, 0, ?, 0)`, n.key, store.Token{})
+		n.giveUpForks()
+		n.exec(`INSERT OR IGNORE INTO released_blobs SELECT family, blob FROM staged_blobs WHERE ns = ?`, n.key)
+		for _, table := range []string{"staged_blobs", "stages", "pins", "requests", "members", "forgotten", "namespaces"} {
 			n.exec(`DELETE FROM `+table+` WHERE ns = ?`, n.key)
 		}
 		n.exec(`DELETE FROM dropped WHERE expires < ?`, n.now)

@@ -163,13 +163,13 @@ func (s *Store) writeInTurns(ctx context.Context, turn func(t *tx, hasTime func(
 	}
 }
 
-// reclaim deletes the unused blocks of released blobs, and gives their room
-// back to the file system.
+// reclaim deletes the rows of loose keys and the unused blocks of released blobs,
+// and gives their room back to the file system.
 func (s *Store) reclaim(ctx context.Context) error {
 	var released bool
 	err := s.writeInTurns(ctx, func(t *tx, hasTime func() bool) (bool, error) {
 		for hasTime() {
-			if t.sweepBlob() {
+			if t.sweepLoose() || t.sweepBlob() {
 				released = true
 			} else if t.number(`PRAGMA freelist_count`) > 0 {
 				t.exec(`PRAGMA incremental_vacuum(64)`)

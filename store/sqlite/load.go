@@ -72,7 +72,7 @@ func (l loader) answer(q store.Query) {
 		l.since(q.Since)
 	}
 	if q.All {
-		l.everyRow(l.seq, appendTo(&l.out.Inodes), appendTo(&l.out.Entries), appendTo(&l.out.Extents))
+		l.everyRow()
 	}
 }
 
@@ -80,20 +80,16 @@ func distinct(inos []store.Ino) []store.Ino {
 	return slices.Compact(slices.Sorted(slices.Values(inos)))
 }
 
-func appendTo[T any](list *[]T) func(T) {
-	return func(item T) { *list = append(*list, item) }
-}
-
-func (n *namespace) everyRow(seq int64, inode func(store.Inode), entry func(store.Entry), extent func(store.Extent)) {
+func (l loader) everyRow() {
 	// The "+" rules out inodes_born, which would cost a second look-up for each row.
-	for r := range n.rows(selectInodes+`WHERE ns = ?1 AND +born <= ?2 AND died > ?2`, n.key, seq) {
-		inode(r.inode())
+	for r := range l.rows(selectInodes+`WHERE ns = ?1 AND +born <= ?2 AND died > ?2`, l.key, l.seq) {
+		l.out.Inodes = append(l.out.Inodes, r.inode())
 	}
-	for r := range n.rows(selectEntries+holding, n.key, seq) {
-		entry(r.entry())
+	for r := range l.rows(selectEntries+holding, l.key, l.seq) {
+		l.entry(r)
 	}
-	for r := range n.rows(selectExtents+holding, n.key, seq) {
-		extent(r.extent())
+	for r := range l.rows(selectExtents+holding, l.key, l.seq) {
+		l.out.Extents = append(l.out.Extents, r.extent())
 	}
 }
 

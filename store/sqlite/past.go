@@ -57,6 +57,7 @@ func (s *Store) Erase(ctx context.Context, id store.ID, e store.Erasure) error {
 		}
 		n.head.Erased = max(e.Erased+1, e.UpTo)
 		n.saveHead()
+		n.giveUpForks()
 		for _, ino := range e.Inodes {
 			n.exec(`INSERT OR IGNORE INTO released_blobs SELECT family, blob FROM extents`+erased, n.key, ino, e.UpTo)
 			for _, table := range []string{"inodes", "entries INDEXED BY entries_child", "extents"} {

@@ -33,6 +33,15 @@ CREATE TABLE namespaces (
     UNIQUE (family, namespace)
 ) STRICT;
 
+-- Keys whose rows belong to no namespace: those of a fork that is being copied, or
+-- of a namespace that has been dropped. Either takes many transactions.
+CREATE TABLE loose (
+    ns      INTEGER PRIMARY KEY,
+    source  INTEGER NOT NULL, -- the key that a fork copies
+    token   BLOB NOT NULL,    -- tells a fork that the key is still its own
+    expires INTEGER NOT NULL  -- zero once the rows are being deleted
+) STRICT;
+
 CREATE TABLE commits (
     ns     INTEGER NOT NULL,
     seq    INTEGER NOT NULL,
