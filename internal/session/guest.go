@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/fsmount/fsmount/internal/content"
 	"github.com/fsmount/fsmount/internal/tree"
 	"github.com/fsmount/fsmount/store"
@@ -81,14 +83,18 @@ func (db *DB) Saved(ctx context.Context, head store.Head) (store.Head, error) {
 	} else if err != nil {
 		return head, err
 	}
-	start := time.Now()
+	start, silent := time.Now(), false
 	head, err := db.await(ctx, head, request.ID, func(now store.Head) bool {
 		// A holder that an outage silenced may be back already, and is given a moment.
-		return silence(now) > deadAfter && time.Since(start) > longestPause
+		silent = silence(now) > deadAfter && time.Since(start) > longestPause
+		return silent
 	})
 	if err == nil && db.outage.failures.Load() != failures {
 		head.Lease.Renewed = head.Now // the silence may be the outage's
 		return db.Saved(ctx, head)    // a request that a crash has lost looks like one that was met
+	}
+	if silent {
+		db.Log.Warn("the namespace's mount does not answer, so anything that it has not saved is left out", zap.String("owner", head.Lease.Owner))
 	}
 	return head, err
 }
