@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ var databaseChecks = []check{
 	{name: "missing namespace", needsDatabase: true, limits: quota.Limits{MaxFileBytes: 3 << 20}, run: missingNamespace},
 	{name: "watch", needsDatabase: true, run: watch},
 	{name: "lowered limits", needsDatabase: true, run: loweredLimits},
+	{name: "edits of a large file", needsDatabase: true, run: largeEdits},
 }
 
 func versions(f fixture) {
@@ -56,6 +58,47 @@ func loweredLimits(f fixture) {
 	f.write("big", string(noise(1<<20-1)))
 	f.wantText("big", string(noise(1<<20-1)))
 	f.wantError(errorOf(f.ns.Write(f.ctx, "big", noise(1<<20))), quota.ErrExceeded)
+}
+
+func largeEdits(f fixture) {
+	lines := make([]string, 25_000)
+	for i := range lines {
+		lines[i] = fmt.Sprintf("%99d\n", i)
+	}
+	f.write("f", strings.Join(lines, ""))
+	original := strings.Join(lines, "")
+	f.must(f.ns.Snapshot(f.ctx, "original"))
+	for _, c := range []struct {
+		start, end int
+		text       string
+	}{
+		{1, 1, "shorter\n"},
+		{2, 2, strings.Repeat("longer", 50) + "\n"},
+		{10_000, 10_000, strings.Repeat("=", 99) + "\n"},
+		{10_450, 10_550, ""}, // across two blobs
+		{24_000, 24_010, "one\n"},
+	} {
+		f.must(errorOf(f.ns.ReplaceLines(f.ctx, "f", c.start, c.end, c.text)))
+		lines = slices.Replace(lines, c.start-1, c.end, slices.Collect(strings.Lines(c.text))...)
+		f.wantText("f", strings.Join(lines, ""))
+	}
+	if stored, err := f.ns.HistoryBytes(f.ctx); err != nil || stored > 20_000 {
+		f.Errorf("small edits have left %d bytes of history: %v", stored, err)
+	}
+	// The second edit meets content that is not yet saved.
+	f.must(f.ns.Update(f.ctx, namespace.Hint{}, func(w *namespace.Writer) error {
+		return errors.Join(w.ReplaceLines("f", 5, 5, "five"), w.ReplaceLines("f", 4, 4, "four"))
+	}))
+	lines[3], lines[4] = "four\n", "five\n"
+	f.wantText("f", strings.Join(lines, ""))
+
+	f.must(errorOf(f.ns.Restore(f.ctx, "original")))
+	f.wantText("f", original)
+	f.must(errorOf(f.ns.ReplaceLines(f.ctx, "f", 1, namespace.LastLine, "")))
+	f.wantText("f", "")
+	problems, err := f.ns.CheckAll(f.ctx)
+	f.must(err)
+	f.wantEqual(len(problems), 0)
 }
 
 // watching returns a function that takes the next changes, and returns the last one's cursor.

@@ -2,7 +2,6 @@ package namespace
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -128,43 +127,71 @@ func (n *Namespace) ReplaceLines(ctx context.Context, path string, start, end in
 
 // ReplaceLines is Namespace.ReplaceLines as a step of an Update.
 func (w *Writer) ReplaceLines(path string, start, end int, text string) error {
+	f, err := w.Open(path)
+	if err != nil {
+		return err
+	}
+	from, to, text, err := f.lineEdit(start, end, text)
+	if err = cmp.Or(err, f.Close()); err != nil {
+		return volume.PathError(path, err)
+	}
+	if splicer, ok := w.to.(volume.Splicer); ok && f.Size() > smallContent {
+		done := false
+		err := atFile(path, func(path string) (err error) {
+			done, err = splicer.Splice(path, from, to, []byte(text))
+			return err
+		})
+		if done || err != nil {
+			return err
+		}
+	}
 	data, err := w.Read(path)
 	if err != nil {
 		return err
 	}
-	if data, err = replaceLines(data, start, end, text); err != nil {
-		return volume.PathError(path, err)
-	}
-	return w.Put(path, Bytes(data))
+	// The clamps are for a file in a plain folder that has just been cut short.
+	return w.Put(path, Bytes(slices.Replace(data, min(int(from), len(data)), min(int(to), len(data)), []byte(text)...)))
 }
 
-func replaceLines(data []byte, start, end int, text string) ([]byte, error) {
+// lineEdit says which bytes ReplaceLines replaces, and with what. It reads no further than them, but for the last byte.
+func (f *File) lineEdit(start, end int, text string) (from, to int64, with string, err error) {
 	if err := checkRange(start, end); err != nil {
-		return nil, err
+		return 0, 0, "", err
 	}
-	body := bytes.TrimPrefix(data, []byte(bom))
-	from, to, total := 0, 0, 0
-	for line := range bytes.Lines(body) {
-		if total++; total < start {
-			from += len(line)
-		}
-		if total <= end {
-			to += len(line)
-		}
+	size := f.Size()
+	first, badFirst := f.part(nil, 0, int64(len(bom)))
+	last, badLast := f.part(nil, max(0, size-1), 1)
+	var mark int64
+	if string(first) == bom {
+		mark = int64(len(bom))
 	}
-	if start > total {
-		return nil, pastTheEnd(start, total)
+	from, to = mark, mark
+	seen := 0
+	err = f.eachLine(func(piece []byte, ends bool) bool {
+		if to += int64(len(piece)); ends {
+			if seen, to = seen+1, min(to+1, size); seen < start {
+				from = to
+			}
+		}
+		return seen < end
+	})
+	if err = cmp.Or(badFirst, badLast, err); err == nil && start > seen {
+		err = pastTheEnd(start, seen)
 	}
 	// A mark at the start of the text belongs to the file that the text came from.
-	if text = strings.TrimPrefix(text, bom); text != "" && !strings.HasSuffix(text, "\n") {
-		text += "\n"
+	if with = strings.TrimPrefix(text, bom); with != "" && !strings.HasSuffix(with, "\n") {
+		with += "\n"
 	}
-	mark := len(data) - len(body)
-	edited := slices.Concat(data[:mark+from], []byte(text), body[to:])
-	if to == len(body) && body[to-1] != '\n' || string(edited[mark:]) == "\n" {
-		edited = bytes.TrimSuffix(edited, []byte("\n"))
+	switch endsInLF := string(last) == "\n"; {
+	case endsInLF && size-(to-from)+int64(len(with)) == mark+1: // nothing but an LF would be left
+		from, to, with = mark, size, ""
+	case endsInLF || to < size:
+	case with != "":
+		with = with[:len(with)-1]
+	default:
+		from = max(mark, from-1)
 	}
-	return edited, nil
+	return from, to, with, err
 }
 
 // ParseLineRange reads START:END, of which either may be left out, or one line's number.

@@ -110,6 +110,37 @@ func (t *Tree) Replace(ctx context.Context, ino store.Ino, with Content) error {
 	})
 }
 
+// ReplacePart puts data in place of the bytes between two offsets, and moves the
+// extents after them. It is not done if any of those is still to be saved.
+func (t *Tree) ReplacePart(ctx context.Context, ino store.Ino, from, to int64, data []byte) (done bool, err error) {
+	err = t.mutate(ctx, func(c *Change) error {
+		n, err := t.file(ino)
+		if done = false; err != nil {
+			return err
+		}
+		s, growth := Splice{Off: from, Len: to - from, Data: data}, int64(len(data))-(to-from)
+		if growth != 0 {
+			s.Len = n.Size + max(0, growth) - from
+		}
+		for x := range n.overlapping(from, from+s.Len) {
+			if x.unsaved {
+				return nil
+			}
+			if growth != 0 && x.end() > to {
+				moved := x.clip(to, x.end())
+				moved.off += growth
+				s.Stored = append(s.Stored, moved.row(ino))
+			}
+		}
+		inode, err := t.editContent(c, n, s)
+		if err == nil {
+			inode.Size, done = inode.Size+growth, true
+		}
+		return err
+	})
+	return done, err
+}
+
 // Allocation says what Allocate does besides checking that there is room.
 type Allocation struct {
 	// Extend grows the file to the end of the range.

@@ -98,6 +98,13 @@ type Writer interface {
 	Remove(path string, recursive bool) error
 }
 
+// Splicer is a Writer that can change part of a file without storing the rest again.
+type Splicer interface {
+	// Splice puts data in place of the bytes between two offsets of the file that
+	// path leads to. If it cannot, it changes nothing and is not done.
+	Splice(path string, from, to int64, data []byte) (done bool, err error)
+}
+
 // Content is bytes for a file: Bytes, or what the same volume's Spool returned.
 type Content interface{ Size() int64 }
 

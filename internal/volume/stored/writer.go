@@ -71,6 +71,15 @@ func (w *writer) Append(path string, c volume.Content) error {
 	})
 }
 
+// Splice implements volume.Splicer.
+func (w *writer) Splice(path string, from, to int64, data []byte) (done bool, err error) {
+	p, err := w.existing(path, true)
+	if err == nil {
+		done, err = w.visit.ReplacePart(w.ctx, p.last.Ino, from, to, data)
+	}
+	return done, volume.PathError(path, err)
+}
+
 // write calls edit on the regular file that path leads to, which it makes if need be.
 func (w *writer) write(path string, c volume.Content, edit func(store.Ino, tree.Content) error) error {
 	with, err := w.contentOf(c)
