@@ -210,14 +210,14 @@ func (n *Namespace) SetHistory(ctx context.Context, keep time.Duration, limits q
 }
 
 // HistoryBytes measures the content that only past moments and snapshots hold, which
-// the quota does not count. Its cost grows with what is stored.
+// the quota does not count. Its cost grows with the history.
 func (n *Namespace) HistoryBytes(ctx context.Context) (int64, error) {
 	head, err := n.saved(ctx, "history")
 	if err != nil {
 		return 0, err
 	}
-	footprint, err := n.db.sessions.Store.Footprint(ctx, head.ID)
-	return footprint.HistoryBytes, n.explain(err)
+	size, err := n.db.sessions.Store.HistoryBytes(ctx, head.ID)
+	return size, n.explain(err)
 }
 
 // Check verifies every invariant and all content, of the present and of every snapshot, and returns what is wrong.

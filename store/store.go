@@ -156,6 +156,8 @@ type History interface {
 	// rows that hold at no retained commit, and the blocks which only they
 	// covered in the whole family. It does not hold up commits while it sweeps.
 	Collect(ctx context.Context, id ID, forget []int64) error
+	// HistoryBytes is that of a Footprint, at a cost that grows only with the history.
+	HistoryBytes(ctx context.Context, id ID) (int64, error)
 	// Footprint measures what a namespace stores. It may scan the whole family.
 	Footprint(ctx context.Context, id ID) (Footprint, error)
 }

@@ -254,6 +254,10 @@ func (p *patient) Collect(ctx context.Context, id store.ID, forget []int64) erro
 	return p.do(ctx, bulkAttempt, func(ctx context.Context) error { return p.Store.Collect(ctx, id, forget) })
 }
 
+func (p *patient) HistoryBytes(ctx context.Context, id store.ID) (int64, error) {
+	return try(ctx, p, bulkAttempt, func(ctx context.Context) (int64, error) { return p.Store.HistoryBytes(ctx, id) })
+}
+
 func (p *patient) Footprint(ctx context.Context, id store.ID) (store.Footprint, error) {
 	return try(ctx, p, bulkAttempt, func(ctx context.Context) (store.Footprint, error) { return p.Store.Footprint(ctx, id) })
 }

@@ -68,6 +68,12 @@ func (s *Store) Collect(ctx context.Context, id store.ID, forget []int64) error 
 	return err
 }
 
+// HistoryBytes implements store.History.
+func (s *Store) HistoryBytes(ctx context.Context, id store.ID) (int64, error) {
+	r, err := s.call(ctx, "history_bytes", id.Family, id.Namespace)
+	return r.weight.Bytes, err
+}
+
 // Footprint implements store.History.
 func (s *Store) Footprint(ctx context.Context, id store.ID) (store.Footprint, error) {
 	r, err := s.call(ctx, "footprint", id.Family, id.Namespace)

@@ -74,6 +74,21 @@ func (s *Store) Pins(ctx context.Context, id store.ID) (pins []store.Pin, err er
 	return pins, err
 }
 
+// HistoryBytes implements store.History.
+func (s *Store) HistoryBytes(ctx context.Context, id store.ID) (size int64, err error) {
+	err = s.view(ctx, id, func(n *namespace) error {
+		size = n.historyBytes()
+		return nil
+	})
+	return size, err
+}
+
+func (n *namespace) historyBytes() int64 {
+	return n.number(`SELECT sum(length(data)) FROM blocks
+		WHERE family = ?1 AND blob IN (SELECT blob FROM extents INDEXED BY extents_dead WHERE ns = ?2 AND `+dead+`)
+		AND EXISTS (`+covering+` AND e.ns = ?2) AND NOT EXISTS (`+covering+` AND e.ns = ?2 AND e.died = `+alive+`)`, n.head.ID.Family, n.key)
+}
+
 // Footprint implements store.History.
 func (s *Store) Footprint(ctx context.Context, id store.ID) (f store.Footprint, err error) {
 	err = s.view(ctx, id, func(n *namespace) error {
@@ -82,9 +97,7 @@ func (s *Store) Footprint(ctx context.Context, id store.ID) (f store.Footprint, 
 			f.DeadRows += n.number(`SELECT count(*) FROM `+table.deadRows()+` AND ns = ?`, n.key)
 		}
 		f.FamilyBytes = n.number(`SELECT sum(length(data)) FROM blocks WHERE family = ?`, id.Family)
-		f.HistoryBytes = n.number(`SELECT sum(length(data)) FROM blocks
-			WHERE family = ?1 AND blob IN (SELECT blob FROM extents INDEXED BY extents_dead WHERE ns = ?2 AND `+dead+`)
-			AND EXISTS (`+covering+` AND e.ns = ?2) AND NOT EXISTS (`+covering+` AND e.ns = ?2 AND e.died = `+alive+`)`, id.Family, n.key)
+		f.HistoryBytes = n.historyBytes()
 		f.LeakedBlocks = n.number(`SELECT count(*) FROM blocks WHERE family = ? AND `+unused+`
 			AND NOT EXISTS (SELECT 1 FROM released_blobs r WHERE r.family = blocks.family AND r.blob = blocks.blob)`, id.Family)
 		return nil

@@ -81,7 +81,11 @@ func costs(m *Model, name string, busy store.Ino, spent func() int64) map[string
 		measure("Load of a past "+part, func() { m.Verify(q) })
 	}
 	measure("Load by name", func() { must(m.t, errorOf(m.Store.Load(ctx, store.Query{Name: "ws"}))) })
+	measure("List by prefix", func() { must(m.t, errorOf(m.Store.List(ctx, "ws"))) })
 	measure("Blocks", func() { must(m.t, errorOf(m.Store.Blocks(ctx, m.ID.Family, []store.BlockRange{{Blob: blob}}))) })
+	// A fork shares all the content, and has no history yet.
+	fork := m.Fork("for "+name, m.Seq)
+	measure("HistoryBytes", func() { must(m.t, errorOf(m.Store.HistoryBytes(ctx, fork.ID))) })
 	measure("Commits", func() { must(m.t, errorOf(m.Store.Commits(ctx, m.ID, 1, 1))) })
 	measure("Collect", func() { m.Collect(past) })
 	measure("Collect of nothing", func() { m.Collect() })

@@ -198,6 +198,9 @@ func (m *Model) verifyHistory(relatives ...*Model) {
 	}
 	want.FamilyBytes = sum(family)
 	equal(m.t, m.footprint(), want)
+	size, err := m.Store.HistoryBytes(m.t.Context(), m.ID)
+	must(m.t, err)
+	equal(m.t, size, want.HistoryBytes)
 }
 
 func (m *Model) seqs() []int64 { return slices.Sorted(maps.Keys(m.retained)) }

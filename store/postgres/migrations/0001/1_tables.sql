@@ -17,6 +17,7 @@ CREATE TABLE fsmount.names (
     -- An encoded name can be too long for a B-tree.
     EXCLUDE USING hash (name WITH =)
 );
+CREATE INDEX names_prefix ON fsmount.names USING spgist (name) WHERE ns <> 0;
 
 CREATE TABLE fsmount.namespaces (
     family         bigint NOT NULL,

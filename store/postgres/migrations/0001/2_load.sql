@@ -180,6 +180,8 @@ END $$;
 
 CREATE FUNCTION fsmount.list(prefix text) RETURNS SETOF fsmount.reply LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN QUERY SELECT (fsmount.head(n, m.name)).*
-    FROM fsmount.names m JOIN fsmount.namespaces n USING (family, ns) WHERE starts_with(m.name, prefix) ORDER BY m.name;
+    RETURN QUERY SELECT (h.head).*
+    FROM (SELECT * FROM fsmount.names m WHERE m.name ^@ prefix AND m.ns <> 0 ORDER BY m.name) m,
+         LATERAL (SELECT fsmount.head(n, m.name) FROM fsmount.namespaces n WHERE n.family = m.family AND n.ns = m.ns OFFSET 0) h
+    ORDER BY m.name;
 END $$;

@@ -80,3 +80,16 @@ BEGIN
                WHERE family = f AND ns = s AND died < fsmount.alive() AND died <= kept AND NOT fsmount.holds_at(pinned, born, died))],
         NULL::bytea, NULL::bytea, NULL::bytea, NULL::bigint, NULL::bytea;
 END $$;
+
+CREATE FUNCTION fsmount.history_bytes(f bigint, s bigint) RETURNS SETOF fsmount.reply LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM fsmount.namespaces WHERE family = f AND ns = s) THEN
+        RETURN NEXT fsmount.refusal('missing');
+    END IF;
+    RETURN QUERY SELECT 'W'::"char", ARRAY[coalesce(sum(k.size), 0)::bigint, 0],
+        NULL::bytea, NULL::bytea, NULL::bytea, NULL::bigint, NULL::bytea
+    FROM (SELECT DISTINCT blob FROM (
+              SELECT blob FROM fsmount.extents WHERE family = f AND ns = s AND died < fsmount.alive() ORDER BY died) dead) o,
+         LATERAL (SELECT octet_length(k.data) AS size FROM fsmount.blocks k WHERE k.family = f AND k.blob = o.blob AND (
+             SELECT max(c.died) FILTER (WHERE c.ns = s) FROM fsmount.covering(f, k.blob, k.idx) c) < fsmount.alive() OFFSET 0) k;
+END $$;
