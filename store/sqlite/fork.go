@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/fsmount/fsmount/store"
@@ -13,8 +14,8 @@ import (
 const (
 	// forkLife is how long the rows of an unfinished fork outlast its last turn.
 	forkLife = time.Minute
-	// forkInodes is how many rows of inodes one step of a fork looks at.
-	forkInodes = 250
+	// stepRows is how many inodes a step of a fork copies, and how many rows a step of a drop deletes.
+	stepRows = 250
 )
 
 var errForkGivenUp = errors.New("the fork's rows have been given up")
@@ -83,7 +84,7 @@ func (f *fork) copy(t *tx, hasTime func() bool) (done bool, err error) {
 		return true, err
 	}
 	for f.copied < math.MaxInt64 && hasTime() {
-		last := t.number(`SELECT ino FROM inodes WHERE ns = ? AND ino > ? ORDER BY ino LIMIT 1 OFFSET ?`, source.key, f.copied, forkInodes)
+		last := t.number(`SELECT ino FROM inodes WHERE ns = ? AND ino > ? ORDER BY ino LIMIT 1 OFFSET ?`, source.key, f.copied, stepRows)
 		if last == 0 {
 			last = math.MaxInt64
 		}
@@ -137,21 +138,26 @@ func (t *tx) sweepLoose() bool {
 	}
 	// A fork that was only slow must not go on with some of its rows gone.
 	t.exec(`UPDATE loose SET expires = 0 WHERE ns = ? AND expires <> 0`, key)
-	for _, table := range [][3]string{
-		{"extents", "ino, died, off", "ino DESC, died DESC, off DESC"},
-		{"entries", "parent, died, name", "parent DESC, died DESC, name DESC"},
-		{"inodes", "ino, died", "ino DESC, died DESC"},
-		{"commits", "seq", "seq DESC"},
-	} {
-		name, columns, backwards := table[0], table[1], table[2]
-		first := ` FROM ` + name + ` WHERE ns = ?1 AND (` + columns + `) <= (SELECT ` + columns + ` FROM
-			(SELECT ` + columns + ` FROM ` + name + ` WHERE ns = ?1 ORDER BY ` + columns + ` LIMIT 250) ORDER BY ` + backwards + ` LIMIT 1)`
-		if name == "extents" {
-			t.exec(`INSERT OR IGNORE INTO released_blobs SELECT family, blob`+first, key)
-		}
-		if t.exec(`DELETE`+first, key) {
+	for _, table := range [][2]string{{"extents", "ino, died, off"}, {"entries", "parent, died, name"}, {"inodes", "ino, died"}, {"commits", "seq"}} {
+		if t.deleteFirst(key, table[0], table[1]) {
 			return true
 		}
 	}
 	return t.exec(`DELETE FROM loose WHERE ns = ?`, key)
+}
+
+// deleteFirst deletes a step's rows from a table whose key is ns and these columns, and reports whether there were any.
+func (t *tx) deleteFirst(key int64, table, columns string) bool {
+	rows, args := ` FROM `+table+` WHERE ns = ?`, []any{key}
+	// SQLite ends a scan at a whole row value only if that is bound, and not at a subquery's.
+	for last := range t.rows(`SELECT `+columns+rows+` ORDER BY `+columns+` LIMIT 1 OFFSET ?`, key, stepRows) {
+		for i := range last.s.ColumnCount() {
+			args = append(args, last.key(i))
+		}
+		rows += ` AND (` + columns + `) <= (?` + strings.Repeat(`, ?`, len(args)-2) + `)`
+	}
+	if table == "extents" {
+		t.exec(`INSERT OR IGNORE INTO released_blobs SELECT family, blob`+rows, args...)
+	}
+	return t.exec(`DELETE`+rows, args...)
 }

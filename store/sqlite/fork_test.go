@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ncruces/go-sqlite3"
+
 	"github.com/fsmount/fsmount/store"
 	"github.com/fsmount/fsmount/store/storetest"
 )
@@ -15,7 +17,7 @@ import (
 func halfForked(t *testing.T) (*Store, *storetest.Model, *fork) {
 	s := open(t, filepath.Join(t.TempDir(), "db"))
 	m := storetest.Create(t, s, "ws")
-	for i := range 3 * forkInodes {
+	for i := range 3 * stepRows {
 		m.Write(m.Make(store.Root, fmt.Sprint(i), store.TypeRegular), 0, 1)
 	}
 	m.Commit()
@@ -45,7 +47,7 @@ func TestOthersWriteDuringAFork(t *testing.T) {
 	if _, err := s.Load(t.Context(), store.Query{Name: "fork"}); !errors.Is(err, store.ErrNotFound) {
 		t.Errorf("loading half a fork: %v", err)
 	}
-	for i := range 3 * forkInodes {
+	for i := range 3 * stepRows {
 		m.Forget(m.Unlink(store.Root, fmt.Sprint(i)))
 	}
 	m.Commit()
@@ -56,7 +58,7 @@ func TestOthersWriteDuringAFork(t *testing.T) {
 	must(t, s.write(t.Context(), durable, f.finish))
 	rows, err := s.Load(t.Context(), store.Query{Name: "fork", All: true})
 	must(t, err)
-	if files := 3 * forkInodes; len(rows.Inodes) != files+1 || len(rows.Entries) != files || len(rows.Extents) != files {
+	if files := 3 * stepRows; len(rows.Inodes) != files+1 || len(rows.Entries) != files || len(rows.Extents) != files {
 		t.Errorf("a fork of %d files has %d inodes, %d entries and %d extents", files, len(rows.Inodes), len(rows.Entries), len(rows.Extents))
 	}
 }
@@ -75,7 +77,7 @@ func TestAnUnfinishedForkIsSwept(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, m, f := halfForked(t)
-			if rowsOf(t, s, f.key) < forkInodes {
+			if rowsOf(t, s, f.key) < stepRows {
 				t.Fatal("the fork has copied nothing")
 			}
 			must(t, c.event(s, m))
@@ -86,5 +88,40 @@ func TestAnUnfinishedForkIsSwept(t *testing.T) {
 				t.Errorf("going on gave %v, want %v", err, c.want)
 			}
 		})
+	}
+}
+
+func TestStepsOfForkAndDropDoNotGrow(t *testing.T) {
+	costs := func(files int) (forking, dropping int64) {
+		s := open(t, filepath.Join(t.TempDir(), "db"))
+		m := storetest.Create(t, s, "ws")
+		for i := range files {
+			m.Write(m.Make(store.Root, fmt.Sprint(i), store.TypeRegular), 0, 1)
+		}
+		m.Commit()
+		f := &fork{from: m.ID, seq: m.Seq, seed: storetest.NewSeed("fork"), token: store.NewToken()}
+		must(t, s.write(t.Context(), lazy, func(x *tx) error {
+			spent := func() (steps int64) {
+				for _, statement := range x.statements {
+					steps += int64(statement.Status(sqlite3.STMTSTATUS_VM_STEP, true))
+				}
+				return steps
+			}
+			spent()
+			for done := false; !done; forking = max(forking, spent()) {
+				from := f.copied
+				done, _ = f.copy(x, func() bool { return f.copied == from })
+			}
+			_ = f.giveUp(x) // errors are the transaction's
+			for x.sweepLoose() {
+				dropping = max(dropping, spent())
+			}
+			return nil
+		}))
+		return forking, dropping
+	}
+	fork, drop := costs(2 * stepRows)
+	if moreFork, moreDrop := costs(8 * stepRows); moreFork > fork*5/4 || moreDrop > drop*5/4 {
+		t.Errorf("with four times the files, a step of a fork went from %d to %d, and of a drop from %d to %d", fork, moreFork, drop, moreDrop)
 	}
 }
