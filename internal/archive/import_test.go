@@ -194,3 +194,20 @@ func TestManySmallFilesTakeFewQueries(t *testing.T) {
 		}
 	}
 }
+
+func TestSmallImportReadsLittleOfALargeNamespace(t *testing.T) {
+	var many, few []string
+	for i := range 3000 {
+		many = append(many, fmt.Sprintf("old/%d=x", i))
+	}
+	for i := range 10 {
+		few = append(few, fmt.Sprintf("%d=x", i))
+	}
+	ns := fresh(t, quota.Limits{})
+	allocations := func() float64 { return testing.AllocsPerRun(1, func() { must(importBytes(t, ns, tarOf(few...))) }) }
+	alone := allocations()
+	must(importBytes(t, ns, tarOf(many...)))
+	if beside := allocations(); beside > 2*alone {
+		t.Errorf("ten files took %.0f allocations alone, and %.0f beside 3,000 others", alone, beside)
+	}
+}

@@ -48,22 +48,49 @@ func (l layout) apply(w *namespace.Writer) error {
 	return nil
 }
 
-// preload fetches the folder that holds all the sorted paths, which spares a query for each.
+// preload fetches the folders of the sorted paths, which spares a query for each path.
 func preload(w *namespace.Writer, paths []string) error {
-	const few = 8
+	// A query for one path takes about as long as this many rows of a listing.
+	const few, rowsPerQuery = 8, 50
 	if len(paths) <= few {
 		return nil
 	}
+	usage, _, err := w.Usage()
+	if err != nil {
+		return err
+	}
+	if usage.Files+usage.Dirs <= rowsPerQuery*int64(len(paths)) {
+		return fetch(w, commonFolder(paths), namespace.AnyDepth)
+	}
+	// The rest of the namespace would cost more than the import.
+	counts := map[string]int{}
+	for _, path := range paths {
+		if counts[folderOf(path)]++; counts[folderOf(path)] == rowsPerQuery {
+			if err := fetch(w, folderOf(path), 1); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func folderOf(path string) string { return path[:max(0, strings.LastIndexByte(path, '/'))] }
+
+func commonFolder(paths []string) string {
 	top := paths[0]
 	for _, path := range paths {
 		for top != "" && path != top && !strings.HasPrefix(path, top+"/") {
-			top = top[:max(0, strings.LastIndexByte(top, '/'))]
+			top = folderOf(top)
 		}
 	}
-	if info, _ := w.Stat(top); !info.Mode.IsDir() {
+	return top
+}
+
+func fetch(w *namespace.Writer, dir string, depth int) error {
+	if info, _ := w.Stat(dir); !info.Mode.IsDir() {
 		return nil // placing the paths reports what is wrong
 	}
-	return w.Walk(top, namespace.AnyDepth, func(namespace.FileInfo) error { return fs.SkipAll })
+	return w.Walk(dir, depth, func(namespace.FileInfo) error { return fs.SkipAll })
 }
 
 // place makes n at path, as another name of sameAs if that is set.
