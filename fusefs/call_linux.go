@@ -85,8 +85,15 @@ func (c *call) free() { _ = unix.Munmap(c.memory) } // fails only for memory tha
 func (s *Server) begin(interrupted <-chan struct{}) *call {
 	c := s.inline.Load()
 	c.interrupted = interrupted
-	c.space, c.ino = s.locate(c.header().NodeId)
+	c.space, c.ino = s.locate(nodeOf(c.header()))
 	return c
+}
+
+func nodeOf(in *fuse.InHeader) uint64 {
+	if in.NodeId == disguisedRoot {
+		return fuse.FUSE_ROOT_ID
+	}
+	return in.NodeId
 }
 
 func (c *call) header() *fuse.InHeader { return (*fuse.InHeader)(unsafe.Pointer(&c.in[0])) }

@@ -69,7 +69,7 @@ func (fs *many) Shed() {
 	fs.server.device.drain()
 }
 
-func isTop(in *fuse.InHeader) bool { return in.NodeId == fuse.FUSE_ROOT_ID }
+func isTop(in *fuse.InHeader) bool { return nodeOf(in) == fuse.FUSE_ROOT_ID }
 
 // rootValidity makes the kernel ask about a resting root before each path that leads through it.
 func rootValidity(resting bool) uint64 {

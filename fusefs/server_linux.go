@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -27,6 +28,10 @@ const (
 	maxBackground = 64
 	// opInit is the opcode of a connection's first request.
 	opInit = 26
+	// go-fuse answers for pollHackName in the root by itself, with a file that does not
+	// exist. So a request with that name reaches it as one about disguisedRoot, which is no node's id.
+	pollHackName  = ".go-fuse-epoll-hack"
+	disguisedRoot = 0
 )
 
 // DefaultDBTimeout is how long a call waits for the database if Options does not say.
@@ -194,6 +199,9 @@ func (s *Server) read() {
 
 func (s *Server) answer(c *call, size int) {
 	c.request[0], c.reply[0] = c.in[:size], c.out
+	if h := c.header(); h.NodeId == fuse.FUSE_ROOT_ID && bytes.Contains(c.request[0], []byte(pollHackName)) {
+		h.NodeId = disguisedRoot
+	}
 	if n, _ := s.protocol.HandleRequest(c.request[:], c.reply[:]); n > 0 {
 		s.tally.reply(c.out)
 		// ENOENT says that the caller no longer waits, and ENODEV that the mount is gone.
