@@ -36,6 +36,9 @@ func (s *Store) call(ctx context.Context, function string, args ...any) (*reply,
 // callLocking is call for a function that locks id's row, which a frozen client may be holding.
 func (s *Store) callLocking(ctx context.Context, function string, id store.ID, args ...any) (*reply, error) {
 	r, err := s.call(ctx, function, append([]any{id.Family, id.Namespace}, args...)...)
+	if err == nil {
+		s.standby.Store(false) // it has been promoted
+	}
 	return r, s.unblock(ctx, err, id, "")
 }
 
@@ -58,6 +61,9 @@ func (s *Store) query(ctx context.Context, sql string, args ...any) (*reply, err
 		values[i], types[i] = encode(arg)
 	}
 	r := &reply{}
+	if err := fitsMessage(values); err != nil {
+		return r, err
+	}
 	err := s.with(ctx, func(conn *pgconn.PgConn) error {
 		habits := habitsOf(conn)
 		prepared, err := habits.statement(ctx, conn, sql, types)
@@ -87,6 +93,21 @@ func (s *Store) query(ctx context.Context, sql string, args ...any) (*reply, err
 		err = r.refusal
 	}
 	return r, err
+}
+
+// maxArguments leaves some room under Postgres's limit of 1 GiB on a message.
+const maxArguments = 1000 << 20
+
+// fitsMessage refuses what pgx would fail to send, with an error that looks like the network's.
+func fitsMessage(values [][]byte) error {
+	var size int64
+	for _, value := range values {
+		size += int64(len(value))
+	}
+	if size > maxArguments {
+		return fmt.Errorf("the change has %d MiB of names and attributes, and Postgres takes %d MiB at once: make it in parts", size>>20, maxArguments>>20)
+	}
+	return nil
 }
 
 // encode returns an argument in Postgres's binary format, and its type.

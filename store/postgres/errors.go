@@ -20,6 +20,17 @@ const (
 	codeNotFound  = "FS002"
 )
 
+// codeTransactionTimeout is new in Postgres 17.
+const codeTransactionTimeout = "25P04"
+
+// standbyError is a store.ErrDenied, so that a reader does without writing.
+type standbyError struct{}
+
+func (standbyError) Unwrap() error { return store.ErrDenied }
+func (standbyError) Error() string {
+	return "this server is a standby: to write, name the primary or every host in the URL"
+}
+
 // refusals are the answers of functions that decline without raising an error,
 // which would fill the server's log with what is only contention.
 var refusals = map[string]error{
@@ -61,6 +72,13 @@ func classify(err error) error {
 	return err
 }
 
+// isTurnedAway reports whether a server refused a new connection for a reason that is not
+// the login's. Maintenance, a proxy, and the plain attempt after a broken TLS one each have their own code.
+func isTurnedAway(err error) bool {
+	var server *pgconn.PgError
+	return errors.As(err, &server) && !hasCode(err, pgerrcode.InvalidPassword, pgerrcode.InvalidCatalogName, pgerrcode.InsufficientPrivilege)
+}
+
 func isPassing(code string) bool {
 	return pgerrcode.IsConnectionException(code) ||
 		pgerrcode.IsInsufficientResources(code) ||
@@ -68,5 +86,6 @@ func isPassing(code string) bool {
 		pgerrcode.IsTransactionRollback(code) ||
 		pgerrcode.IsSystemError(code) ||
 		code == pgerrcode.ReadOnlySQLTransaction ||
+		code == pgerrcode.IdleInTransactionSessionTimeout || code == codeTransactionTimeout ||
 		code == pgerrcode.LockNotAvailable
 }

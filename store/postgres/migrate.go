@@ -23,20 +23,36 @@ var migrations embed.FS
 // takes one query and no privilege but SELECT.
 func (s *Store) migrate(ctx context.Context) error {
 	var format int
+	var version string
 	err := s.with(ctx, func(conn *pgconn.PgConn) (err error) {
+		if version = conn.ParameterStatus("server_version"); isTooOld(version) {
+			return nil
+		}
+		s.standby.Store(conn.ParameterStatus("in_hot_standby") == "on")
 		format, err = queryInt(ctx, conn, "SELECT max(version) FROM fsmount.format")
 		if hasCode(err, pgerrcode.UndefinedTable, pgerrcode.InvalidSchemaName) || err == nil && format < store.Format {
 			format, err = upgrade(ctx, conn)
 		}
 		return err
 	})
-	if errors.Is(err, store.ErrDenied) {
+	if isTooOld(version) {
+		return fmt.Errorf("this server runs Postgres %q, and fsmount needs %d or later", version, oldestServer)
+	}
+	if errors.Is(err, store.ErrDenied) && !errors.Is(err, standbyError{}) {
 		return fmt.Errorf("%w; the first use needs CREATE on the database, and later ones need USAGE on schema fsmount and rights to its tables", err)
 	}
 	if err == nil && format > store.Format {
 		return fmt.Errorf("%w (format %d; this one reads %d): upgrade fsmount", store.ErrNewerFormat, format, store.Format)
 	}
 	return err
+}
+
+const oldestServer = 14
+
+func isTooOld(version string) bool {
+	var major int
+	_, err := fmt.Sscanf(version, "%d", &major)
+	return err == nil && major < oldestServer
 }
 
 // upgrade runs the missing migrations in one transaction, one process at a time.

@@ -12,10 +12,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgerrcode"
@@ -41,6 +43,8 @@ type Store struct {
 	pool     *pgxpool.Pool
 	address  string
 	listener listener
+	// opened says that the login has worked, and standby that its server was a standby and has taken no write since.
+	opened, standby atomic.Bool
 }
 
 var _ store.Store = (*Store)(nil)
@@ -67,6 +71,7 @@ func OpenWide(ctx context.Context, url string, connections int) (*Store, error) 
 		pool.Close()
 		return nil, fmt.Errorf("opening %s: %w", s, err)
 	}
+	s.opened.Store(true)
 	return s, nil
 }
 
@@ -105,6 +110,10 @@ func configure(url string) (*pgxpool.Config, error) {
 	if conn.RuntimeParams["application_name"] == "" {
 		conn.RuntimeParams["application_name"] = "fsmount"
 	}
+	// pgx would send these settings of libpq's to the server, which refuses them. Go keeps connections alive anyway.
+	maps.DeleteFunc(conn.RuntimeParams, func(name, value string) bool {
+		return strings.HasPrefix(name, "keepalives") || name == "fallback_application_name" || name == "gssencmode" && value != "require"
+	})
 	// pgx by itself reads a row at a time from the socket.
 	conn.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
 		return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBuffer), w)
@@ -133,10 +142,18 @@ func (s *Store) Close() error {
 func (s *Store) with(ctx context.Context, use func(*pgconn.PgConn) error) error {
 	pooled, err := s.pool.Acquire(ctx)
 	if err != nil {
+		if s.opened.Load() && isTurnedAway(err) {
+			return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
+		}
 		return classify(err)
 	}
 	conn := pooled.Conn().PgConn()
 	err = use(conn)
+	// A server that ceases to take writes is in an outage. One that never took any is not.
+	if s.standby.Load() && hasCode(err, pgerrcode.ReadOnlySQLTransaction) {
+		pooled.Release()
+		return standbyError{}
+	}
 	if err == nil || !conn.IsClosed() && !hasCode(err, pgerrcode.ReadOnlySQLTransaction) {
 		pooled.Release()
 		return classify(err)
