@@ -45,10 +45,14 @@ var _ store.Store = (*Store)(nil)
 // tables if they are missing, for the user's eyes only.
 func Open(ctx context.Context, path string) (*Store, error) {
 	resolved, err := ensureFile(path)
+	var file fs.FileInfo
+	if err == nil {
+		file, err = os.Stat(resolved)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open SQLite database %q: %w", path, err)
 	}
-	s := &Store{path: resolved, pool: newPool(resolved), now: time.Now}
+	s := &Store{path: resolved, pool: newPool(resolved, file), now: time.Now}
 	s.checkpoints = startCheckpointer(s.pool)
 	if err := s.prepare(ctx); err != nil {
 		_ = s.Close()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"sync"
 	"time"
 
@@ -27,6 +28,7 @@ const (
 		PRAGMA temp_store = MEMORY;
 		PRAGMA secure_delete = ON;
 		PRAGMA synchronous = FULL;
+		PRAGMA fullfsync = ON; -- on macOS, fsync leaves data in the drive's cache
 		PRAGMA journal_size_limit = 16777216`
 )
 
@@ -101,6 +103,7 @@ type slots chan struct{}
 // next one lent, so calls made one at a time share one connection and its cache.
 type pool struct {
 	path                          string
+	file                          fs.FileInfo // what path led to at first
 	readers, writer, checkpointer slots
 	borrowers                     sync.WaitGroup
 
@@ -109,8 +112,18 @@ type pool struct {
 	closed bool
 }
 
-func newPool(path string) *pool {
-	return &pool{path: path, readers: make(slots, maxReaders), writer: make(slots, 1), checkpointer: make(slots, 1)}
+func newPool(path string, file fs.FileInfo) *pool {
+	return &pool{path: path, file: file, readers: make(slots, maxReaders), writer: make(slots, 1), checkpointer: make(slots, 1)}
+}
+
+// checkFile refuses a file that has been deleted or replaced. In WAL mode SQLite would
+// go on committing to it, and would mix its log with that of the file that took its name.
+func (p *pool) checkFile() error {
+	now, err := os.Stat(p.path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(now, p.file) {
+		return fmt.Errorf("%w: %q was deleted, moved or replaced while in use: put it back, or start fsmount again", store.ErrUnavailable, p.path)
+	}
+	return nil
 }
 
 // use waits for a slot, runs f on a connection, and classifies its error.
@@ -120,6 +133,9 @@ func (p *pool) use(ctx context.Context, queue slots, f func(*conn) error) error 
 		defer func() { <-queue }()
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+	if err := p.checkFile(); err != nil {
+		return err
 	}
 	c, err := p.borrow(ctx)
 	if err == nil {
