@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -41,12 +42,26 @@ type finishingConn struct {
 	mcp.Connection
 	unanswered atomic.Int64
 	replied    chan struct{}
+	// shookHands says that the client's protocol is older than 2026-07-28, which has no "initialize".
+	shookHands atomic.Bool
+	cancelled  sync.Map // by jsonrpc.ID
+}
+
+// DropResponse is how the SDK says that a call was cancelled, which the newer protocol forbids
+// answering. Its own connection cannot tell, since a wrapper hides the version from it.
+func (c *finishingConn) DropResponse(id jsonrpc.ID) {
+	if !c.shookHands.Load() {
+		c.cancelled.Store(id, true)
+	}
 }
 
 func (c *finishingConn) Read(ctx context.Context) (jsonrpc.Message, error) {
 	message, err := c.Connection.Read(ctx)
 	if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() {
 		c.unanswered.Add(1)
+		if request.Method == "initialize" {
+			c.shookHands.Store(true)
+		}
 	}
 	if errors.Is(err, io.EOF) {
 		ctx, cancel := context.WithTimeout(ctx, lastReplies)
@@ -62,13 +77,19 @@ func (c *finishingConn) Read(ctx context.Context) (jsonrpc.Message, error) {
 }
 
 func (c *finishingConn) Write(ctx context.Context, message jsonrpc.Message) error {
-	err := c.Connection.Write(ctx, message)
-	if _, ok := message.(*jsonrpc.Response); ok {
-		c.unanswered.Add(-1)
-		select {
-		case c.replied <- struct{}{}:
-		default:
+	if response, ok := message.(*jsonrpc.Response); ok {
+		defer c.answered()
+		if _, cancelled := c.cancelled.LoadAndDelete(response.ID); cancelled {
+			return nil
 		}
 	}
-	return err
+	return c.Connection.Write(ctx, message)
+}
+
+func (c *finishingConn) answered() {
+	c.unanswered.Add(-1)
+	select {
+	case c.replied <- struct{}{}:
+	default:
+	}
 }
