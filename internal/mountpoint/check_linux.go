@@ -22,7 +22,7 @@ func Check(dir string) error {
 	path, err := Resolve(dir)
 	switch {
 	case errors.Is(err, unix.ENOENT):
-		return unusable("the directory does not exist: create it first")
+		return unusable("the directory does not exist: create it first, or give --mkdir")
 	case errors.Is(err, unix.ENOTDIR):
 		return unusable("it is not a directory: name an empty one")
 	case err != nil:
