@@ -85,7 +85,7 @@ func (s *apiServer) start(ctx context.Context) error {
 	if err := errors.Join(badKey, badPrefix, err); err != nil {
 		return err
 	}
-	if s.token, err = key.Sign(token.Grant{Prefix: &prefix, Access: token.Write, Expires: time.Now().Add(time.Hour)}); err != nil {
+	if s.token, err = key.Sign(token.Grant{Prefix: &prefix, Access: token.Admin, Expires: time.Now().Add(time.Hour)}); err != nil {
 		return err
 	}
 	if err := s.cmd.Start(); err != nil {
@@ -115,7 +115,7 @@ func (s *apiServer) request(ctx context.Context, method, path string, body io.Re
 		return err
 	}
 	defer reply.Body.Close()
-	if reply.StatusCode != http.StatusOK {
+	if reply.StatusCode >= http.StatusMultipleChoices {
 		text, _ := io.ReadAll(reply.Body) // the status is failure enough
 		return fmt.Errorf("%s %s: %s: %s", method, path, reply.Status, text)
 	}

@@ -43,6 +43,9 @@ func (r *report) markdown() string {
 		if calls := slices.Concat(r.inSet(apiSet), r.inSet(httpSet)); t.ours && len(calls) > 0 {
 			text += "\n## File API, in µs a call: " + t.name + "\n\n" + r.callTimes(t, calls).String()
 		}
+		if t.ours && len(r.inSet(sweepSet)) > 0 {
+			text += "\n## Every call, in ms: " + t.name + "\n\n" + r.sweepTimes(t).String()
+		}
 		if costs := r.costs(t); len(costs) > 1 && (t.ours || !anyOurs && t.daemon != nil) {
 			text += "\n## Costs: " + t.name + "\n\n" + costs.String()
 		}
@@ -96,10 +99,15 @@ func (r *report) callTimes(t target, workloads []workload) grid {
 
 // with adds a column, unless nothing in it was measured.
 func (g grid) with(cells []string) grid {
-	if slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != "-" }) {
+	if anyMeasured(cells) {
 		return append(g, cells)
 	}
 	return g
+}
+
+// anyMeasured looks at the cells after the title.
+func anyMeasured(cells []string) bool {
+	return slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != "-" })
 }
 
 func number(value float64) string {

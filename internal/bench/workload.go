@@ -20,6 +20,7 @@ const (
 	teamSet     = "team"
 	hostSet     = "hosts"
 	httpSet     = "http"
+	sweepSet    = "sweep"
 )
 
 // A workload is a timed script, run in a volume's root: see bench.shell.
@@ -62,6 +63,7 @@ func allWorkloads() (all []workload) {
 	add(apiSet, apiWorkloads)
 	add(apiSet, toolWorkloads())
 	add(httpSet, httpWorkloads)
+	add(sweepSet, sweepWorkloads())
 	return all
 }
 
