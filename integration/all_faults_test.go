@@ -128,9 +128,8 @@ func TestAllReplaysItsJournalsAtOnce(t *testing.T) {
 	a, b := m.add("a"), m.add("b").wake()
 	db.unsavedUntil(a, func() { a.write("f", "first"); b.write("f", "second") }, m.kill)
 	m = m.restart(briefIdle)
-	m.rests() // with no call on either
+	eventually(t, "the journals are gone, with no call on either", func() bool { return m.host.shell(m.host.state, "ls journals").output() == "" })
 	equal(t, "what was acknowledged", db.host().ok("cat", "a", "f")+db.host().ok("cat", "b", "f"), "firstsecond")
-	equal(t, "journals left", m.host.shell(m.host.state, "ls journals").output(), "")
 }
 
 func TestAllPausesForAnOutage(t *testing.T) {

@@ -184,7 +184,7 @@ func TestOnlyOldEmptyFoldersWithoutADescriptionAreRemoved(t *testing.T) {
 		if name != "new" {
 			err = errors.Join(err, os.Chtimes(dir, time.Time{}, time.Now().Add(-2*time.Hour)))
 		}
-		if _, failed := Left(state); errors.Join(err, failed) != nil {
+		if _, failed := Left(state, time.Time{}); errors.Join(err, failed) != nil {
 			t.Fatal(err, failed)
 		}
 		if _, err := os.Stat(dir); (err == nil) != kept {

@@ -85,17 +85,30 @@ func Open(stateDir, id string) (*Journal, error) {
 	return j, nil
 }
 
-// Left describes the journals in a state folder whose writers have gone.
-func Left(stateDir string) (left []About, err error) {
+// Left describes the journals in a state folder whose writers have gone. It gives
+// a killed writer, or a process that only looks, until the deadline to let go of one.
+func Left(stateDir string, deadline time.Time) (left []About, err error) {
 	ids, err := IDs(stateDir, store.ID{})
 	for _, id := range ids {
-		if j, failed := Open(stateDir, id); failed == nil { // the rest are in use, or for whoever needs them to report
+		// The rest are in use, or for whoever needs them to report.
+		if j, failed := OpenBy(stateDir, id, deadline); failed == nil {
 			left, err = append(left, j.About), errors.Join(err, j.Close())
 		} else if errors.Is(failed, fs.ErrNotExist) {
 			removeRubbish(filepath.Join(stateDir, folder, id))
 		}
 	}
 	return left, err
+}
+
+// OpenBy is Open, tried again until a deadline while the journal is in use.
+func OpenBy(stateDir, id string, deadline time.Time) (*Journal, error) {
+	for {
+		j, err := Open(stateDir, id)
+		if !errors.Is(err, ErrInUse) || time.Now().After(deadline) {
+			return j, err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 // removeRubbish deletes a folder with no description, unless it may still be in the making.

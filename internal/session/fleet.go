@@ -78,15 +78,16 @@ func (f *Fleet) Start(k Kernel) {
 	f.kernel = k
 	f.jobs.Go(f.sweepAll)
 	if !f.opts.ReadOnly {
-		f.jobs.Go(f.replayAll)
+		// They are listed before anything here can look at one, which locks it for a moment.
+		left, err := journal.Left(f.opts.StateDir, time.Now().Add(dyingFor))
+		if err != nil {
+			f.db.Log.Error("cannot read the state folder", zap.Error(err))
+		}
+		f.jobs.Go(func() { f.replayAll(left) })
 	}
 }
 
-func (f *Fleet) replayAll() {
-	left, err := journal.Left(f.opts.StateDir)
-	if err != nil {
-		f.db.Log.Error("cannot read the state folder", zap.Error(err))
-	}
+func (f *Fleet) replayAll(left []journal.About) {
 	_ = inParallel(left, func(about journal.About) error {
 		if !strings.HasPrefix(about.Name, f.opts.Prefix) {
 			return nil

@@ -76,14 +76,14 @@ func (db *DB) own(ctx context.Context, head store.Head, o OwnOptions, t *Tenant)
 func (h *Holder) take(ctx context.Context, head store.Head, o OwnOptions) error {
 	var left leftJournals
 	defer func() { left.close() }()
-	if err := left.open(ctx, &h.db.journals, o.StateDir, h.journal.About); err != nil {
+	if err := left.open(&h.db.journals, o.StateDir, h.journal.About); err != nil {
 		return err
 	}
 	c := h.claim(o.Where)
 	c.takeover, c.wait, c.dead = o.Takeover, o.Wait, left.holders()
 	head, err := h.db.acquire(ctx, head, c)
 	if err == nil && head.Lease.Unclean { // the holder may have died during the wait
-		err = left.open(ctx, &h.db.journals, o.StateDir, h.journal.About)
+		err = left.open(&h.db.journals, o.StateDir, h.journal.About)
 	}
 	if err == nil && h.member != nil {
 		err = h.member.join(ctx, left.holders())

@@ -22,22 +22,17 @@ const dyingFor = 250 * time.Millisecond
 type leftJournals []*journal.Journal
 
 // open adds those in a state folder that it does not have yet, apart from the caller's own.
-func (left *leftJournals) open(ctx context.Context, lister *journal.Lister, stateDir string, own journal.About) error {
+func (left *leftJournals) open(lister *journal.Lister, stateDir string, own journal.About) error {
 	ids, err := lister.IDs(stateDir, own.Namespace)
 	if err != nil {
 		return err
 	}
-	start := time.Now()
+	deadline := time.Now().Add(dyingFor)
 	for _, id := range ids {
 		if id == own.ID() || slices.ContainsFunc(*left, func(j *journal.Journal) bool { return j.ID() == id }) {
 			continue
 		}
-		j, err := journal.Open(stateDir, id)
-		for errors.Is(err, journal.ErrInUse) && time.Since(start) < dyingFor {
-			if err = sleep(ctx, 10*time.Millisecond); err == nil {
-				j, err = journal.Open(stateDir, id)
-			}
-		}
+		j, err := journal.OpenBy(stateDir, id, deadline)
 		if err == nil {
 			*left = append(*left, j)
 		} else if !errors.Is(err, journal.ErrInUse) && !errors.Is(err, fs.ErrNotExist) {
@@ -129,7 +124,7 @@ func (db *DB) replay(ctx context.Context, id store.ID, holder store.Token, batch
 // DiscardDropped deletes the journals in a state folder whose namespaces were dropped from this database.
 func (db *DB) DiscardDropped(ctx context.Context, stateDir string) error {
 	// They are not kept locked: during an outage, a namespace's next holder would take its own for a live one's.
-	left, err := journal.Left(stateDir)
+	left, err := journal.Left(stateDir, time.Time{})
 	for _, about := range left {
 		dropped, failed := db.Store.WasDropped(ctx, about.Namespace)
 		if dropped {
