@@ -39,23 +39,22 @@ type patient struct {
 	repeats gate
 }
 
-// outage logs the start and the end of each one.
+// outage logs when calls begin to wait for the database, and when the last of them gets through.
 type outage struct {
-	log  *zap.Logger
-	down atomic.Bool
+	log     *zap.Logger
+	waiting atomic.Int64
 	// failures counts attempts, since whatever was not durable may have been lost with any of them.
 	failures atomic.Int64
 }
 
-func (o *outage) failed(err error, waited time.Duration) {
-	o.failures.Add(1)
-	if waited > time.Second && o.down.CompareAndSwap(false, true) {
+func (o *outage) join(err error) {
+	if o.waiting.Add(1) == 1 {
 		o.log.Warn("waiting for the database", zap.Error(err))
 	}
 }
 
-func (o *outage) answered() {
-	if o.down.CompareAndSwap(true, false) {
+func (o *outage) leave(answered bool) {
+	if o.waiting.Add(-1) == 0 && answered {
 		o.log.Info("the database is back")
 	}
 }
@@ -63,6 +62,12 @@ func (o *outage) answered() {
 func try[T any](ctx context.Context, p *patient, limit time.Duration, call func(context.Context) (T, error)) (T, error) {
 	pauses := backoff.ExponentialBackOff{InitialInterval: 2 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 2, MaxInterval: longestPause}
 	var first gate
+	waiting, answered := false, false
+	defer func() {
+		if waiting {
+			p.outage.leave(answered)
+		}
+	}()
 	for start, ceiling := time.Now(), 8*limit; ; first = p.repeats {
 		if err := p.enter(ctx, first); err != nil {
 			return *new(T), err
@@ -81,10 +86,13 @@ func try[T any](ctx context.Context, p *patient, limit time.Duration, call func(
 			err = fmt.Errorf("%w: no answer within %s", store.ErrUnavailable, limit)
 			limit = min(2*limit, ceiling)
 		case !errors.Is(err, store.ErrUnavailable):
-			p.outage.answered()
+			answered = true
 			return result, err
 		}
-		p.outage.failed(err, time.Since(start))
+		if p.outage.failures.Add(1); !waiting && time.Since(start) > time.Second {
+			waiting = true
+			p.outage.join(err)
+		}
 		if p.patience > 0 && time.Since(start) > p.patience || sleep(ctx, pauses.NextBackOff()) != nil {
 			return result, errors.Join(err, ctx.Err())
 		}
