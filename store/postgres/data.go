@@ -58,6 +58,10 @@ func (s *Store) Stage(ctx context.Context, id store.ID, stage store.Token, block
 		id.Family, id.Namespace, stage, store.StageLife.Milliseconds(), strings.Join(blobs, ","))
 	err := s.with(ctx, func(conn *pgconn.PgConn) error {
 		_, err := conn.CopyFrom(ctx, &copyStream{family: id.Family, blocks: blocks, ready: []byte(copyHeader)}, sql)
+		if err != nil {
+			// Rows may have followed the refusal. A pooler gives them a server, and waits for an answer that never comes.
+			_ = conn.Close(ctx)
+		}
 		return err
 	})
 	if isDuplicateIn(err, "blocks") {
