@@ -2,6 +2,7 @@ package namespace
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -127,30 +128,42 @@ func (n *Namespace) ReplaceLines(ctx context.Context, path string, start, end in
 
 // ReplaceLines is Namespace.ReplaceLines as a step of an Update.
 func (w *Writer) ReplaceLines(path string, start, end int, text string) error {
-	f, err := w.Open(path)
-	if err != nil {
-		return err
-	}
-	from, to, text, err := f.lineEdit(start, end, text)
-	if err = cmp.Or(err, f.Close()); err != nil {
-		return volume.PathError(path, err)
-	}
-	if splicer, ok := w.to.(volume.Splicer); ok && f.Size() > smallContent {
-		done := false
-		err := atFile(path, func(path string) (err error) {
-			done, err = splicer.Splice(path, from, to, []byte(text))
-			return err
-		})
-		if done || err != nil {
+	if splicer, ok := w.to.(volume.Splicer); ok {
+		if done, err := w.spliceLines(splicer, path, start, end, text); done || err != nil {
 			return err
 		}
 	}
+	// It is read only once, since another program may be changing a plain folder.
 	data, err := w.Read(path)
 	if err != nil {
 		return err
 	}
-	// The clamps are for a file in a plain folder that has just been cut short.
-	return w.Put(path, Bytes(slices.Replace(data, min(int(from), len(data)), min(int(to), len(data)), []byte(text)...)))
+	held := File{SectionReader: io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))}
+	from, to, text, err := held.lineEdit(start, end, text)
+	if err != nil {
+		return volume.PathError(path, err)
+	}
+	return w.Put(path, Bytes(slices.Replace(data, int(from), int(to), []byte(text)...)))
+}
+
+// spliceLines replaces lines of a large file without storing the rest again, if it can.
+func (w *Writer) spliceLines(splicer volume.Splicer, path string, start, end int, text string) (done bool, err error) {
+	f, err := w.Open(path)
+	if err != nil {
+		return false, err
+	}
+	if f.Size() <= smallContent {
+		return false, f.Close()
+	}
+	from, to, text, err := f.lineEdit(start, end, text)
+	if err = cmp.Or(err, f.Close()); err != nil {
+		return false, volume.PathError(path, err)
+	}
+	err = atFile(path, func(path string) (err error) {
+		done, err = splicer.Splice(path, from, to, []byte(text))
+		return err
+	})
+	return done, err
 }
 
 // lineEdit says which bytes ReplaceLines replaces, and with what. It reads no further than them, but for the last byte.
