@@ -24,6 +24,7 @@ archives:
       - CHANGELOG.md
       - docs/*.md
       - docs/openapi.yaml
+      - docs/speed.svg
       # By name, so that a db-url left in deploy/ is never shipped.
       - deploy/compose.yaml
       - deploy/fsmount-rebind
@@ -53,6 +54,7 @@ nfpms:
       - {src: bin/manuals/completions/fsmount.zsh, dst: /usr/share/zsh/site-functions/_fsmount, packager: rpm}
       - {src: README.md, dst: /usr/share/doc/fsmount/README.md}
       - {src: docs/*.md, dst: /usr/share/doc/fsmount/docs/}
+      - {src: docs/speed.svg, dst: /usr/share/doc/fsmount/docs/speed.svg}
       - {src: docs/openapi.yaml, dst: /usr/share/doc/fsmount/docs/openapi.yaml}
 
 checksum:
