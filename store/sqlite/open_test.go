@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 	"golang.org/x/sync/errgroup"
@@ -90,6 +91,7 @@ func TestOtherFilesAreRefusedUntouched(t *testing.T) {
 func TestManyProcessesMakeTheTables(t *testing.T) {
 	const variable, processes, files = "FSMOUNT_TEST_SQLITE_CHILD", 12, 5
 	if dir := os.Getenv(variable); dir != "" {
+		lockPatience = 2 * time.Minute // with the race detector, a dozen processes can queue for longer than the default
 		for i := range files {
 			s := open(t, filepath.Join(dir, "new", fmt.Sprint(i)))
 			storetest.Create(t, s, fmt.Sprint(os.Getpid())).Commit()

@@ -15,9 +15,7 @@ import (
 )
 
 const (
-	maxReaders = 3
-	// lockPatience is how long to wait for another process's lock.
-	lockPatience = 10 * time.Second
+	maxReaders   = 3
 	longestPause = time.Millisecond
 	// gap is long enough for a waiting process to take the lock.
 	gap           = 2 * longestPause
@@ -31,6 +29,9 @@ const (
 		PRAGMA fullfsync = ON; -- on macOS, fsync leaves data in the drive's cache
 		PRAGMA journal_size_limit = 16777216`
 )
+
+// lockPatience is how long to wait for another process's lock.
+var lockPatience = 10 * time.Second
 
 var errClosed = errors.New("the database has been closed")
 
